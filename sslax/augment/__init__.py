@@ -1,0 +1,1 @@
+"""Augmentations: each a deterministic core and a thin wrapper that takes a key."""

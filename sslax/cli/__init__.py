@@ -1,0 +1,1 @@
+"""The sslax command, one file per subcommand."""

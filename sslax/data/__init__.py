@@ -1,0 +1,1 @@
+"""Datasets, label splits and batch sampling."""

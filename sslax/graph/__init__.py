@@ -1,0 +1,1 @@
+"""Similarity graphs, and the methods that carry labels across them."""

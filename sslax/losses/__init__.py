@@ -1,0 +1,1 @@
+"""Losses and training targets. They take arrays, never a network."""

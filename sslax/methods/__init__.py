@@ -1,0 +1,1 @@
+"""Trainable methods: each file holds one method's config and its step."""

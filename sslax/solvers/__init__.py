@@ -1,0 +1,1 @@
+"""Solvers for the methods that need no neural network."""
