@@ -1,0 +1,93 @@
+"""Softmax regression, on one view or on several that are made to agree."""
+
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Int, ScalarLike
+
+from sslax.losses.agreement import co_regularized_loss
+from sslax.solvers.descent import minimize_linear
+from sslax.solvers.features import Linear, Matrix, centered, column_means, row_weights
+from sslax.solvers.solution import Solution
+
+
+def co_regularize(
+    views: Sequence[Matrix],
+    labels: Int[Array, " rows"],
+    num_classes: int,
+    c: ScalarLike,
+    c_u: ScalarLike,
+    *,
+    mask: Bool[Array, " rows"] | None = None,
+    tolerance: float = 1e-3,
+    max_iterations: int = 2_000,
+) -> Solution[tuple[Linear, ...]]:
+    """Fits a linear model to each view, minimising ½ Σ ‖w‖² + `co_regularized_loss`.
+
+    Args:
+        views: Dense or sparse matrices that describe the same rows.
+        labels: Class indices, with -1 for an unlabeled row.
+        num_classes: How many classes there are.
+        c: The weight of each labeled row's cross-entropy.
+        c_u: The weight of each unlabeled row's disagreement.
+        mask: False for rows that are only padding.
+        tolerance: The relative gradient norm to reach.
+        max_iterations: When to give up.
+
+    Example:
+        The second view is blank where the labels are, and learns from the first.
+
+        >>> first = jnp.array([[-1.0], [1.0], [-1.0], [1.0]])
+        >>> second = jnp.array([[0.0], [0.0], [1.0], [-1.0]])
+        >>> models = co_regularize([first, second], jnp.array([0, 1, -1, -1]), 2, 1.0, 1.0).value
+        >>> models[1](second[2:]).argmax(axis=1).tolist()
+        [0, 1]
+    """
+    weights = row_weights(views[0], mask)
+    # Centring decouples the bias from the weights, which shortens the descent.
+    means = [column_means(x, weights) for x in views]
+
+    def uncentered(models: tuple[Linear, ...]) -> tuple[Linear, ...]:
+        return tuple(map(centered, models, means))
+
+    def logits_fn(models: tuple[Linear, ...]) -> Array:
+        return jnp.stack([model(x) for model, x in zip(uncentered(models), views, strict=True)])
+
+    zeros = tuple(
+        Linear(jnp.zeros((x.shape[1], num_classes), x.dtype), jnp.zeros(num_classes, x.dtype))
+        for x in views
+    )
+    fit = minimize_linear(
+        logits_fn,
+        lambda logits: co_regularized_loss(logits, labels, c * weights, c_u * weights),
+        zeros,
+        tolerance=tolerance,
+        max_iterations=max_iterations,
+    )
+    return fit._replace(value=uncentered(fit.value))
+
+
+def logistic_regression(
+    x: Matrix,
+    labels: Int[Array, " rows"],
+    num_classes: int,
+    c: ScalarLike,
+    *,
+    tolerance: float = 1e-3,
+    max_iterations: int = 2_000,
+) -> Solution[Linear]:
+    """Minimises ½‖w‖² + c Σ cross-entropy over the rows whose label is not -1.
+
+    A labeled set can therefore grow without changing any shape.
+    """
+    fit = co_regularize(
+        [x],
+        labels,
+        num_classes,
+        c,
+        c_u=0.0,
+        mask=labels >= 0,
+        tolerance=tolerance,
+        max_iterations=max_iterations,
+    )
+    return Solution(fit.value[0], fit.converged, fit.iterations, fit.residual)
