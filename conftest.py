@@ -17,7 +17,7 @@ os.environ["XLA_FLAGS"] = (
 jax.config.update("jax_platforms", "cpu")
 
 _cache = tempfile.TemporaryDirectory(prefix="sslax-tests-")
-os.environ["SSLAX_CACHE"] = _cache.name
+os.environ["SSLAX_CACHE"] = os.environ["TFDS_DATA_DIR"] = _cache.name
 
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -1,0 +1,13 @@
+from .cluster_then_label import ClusterThenLabelClassifier as ClusterThenLabelClassifier
+from .co_regularized import CoRegularizedClassifier as CoRegularizedClassifier
+from .co_training import CoTrainingClassifier as CoTrainingClassifier
+from .gaussian_mixture import GaussianMixtureClassifier as GaussianMixtureClassifier
+from .graph import HarmonicClassifier as HarmonicClassifier
+from .graph import LabelSpreadingClassifier as LabelSpreadingClassifier
+from .graph import MinCutClassifier as MinCutClassifier
+from .graph import PoissonClassifier as PoissonClassifier
+from .graph import SpectralClassifier as SpectralClassifier
+from .linear import LogisticClassifier as LogisticClassifier
+from .linear import NaiveBayesClassifier as NaiveBayesClassifier
+from .s3vm import S3VMClassifier as S3VMClassifier
+from .self_training import SelfTrainingClassifier as SelfTrainingClassifier

@@ -1,0 +1,43 @@
+"""The entry point. Each command imports what it needs when it runs, so that help is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import sslax
+from sslax.cli import bench, train
+from sslax.errors import DivergenceError, InputError, Interrupted
+from sslax.files import cache_dir
+
+COMMANDS = {"train": train, "bench": bench}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command and returns its exit status."""
+    parser = argparse.ArgumentParser(prog="sslax", description="Learning from few labels, in JAX.")
+    parser.add_argument("--version", action="version", version=f"sslax {sslax.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in COMMANDS.items():
+        about = command.__doc__
+        command.declare(
+            commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        )
+    args, rest = parser.parse_known_args(argv)
+    try:
+        _cache_compilation()
+        COMMANDS[args.command].run(args, rest)
+    except (InputError, DivergenceError, OSError) as error:
+        print(f"sslax: error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt as stop:
+        print(f"sslax: {str(stop) or 'interrupted'}", file=sys.stderr)
+        return 128 + (stop.signal_number if isinstance(stop, Interrupted) else 2)
+    return 0
+
+
+def _cache_compilation() -> None:
+    import jax
+
+    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -1,0 +1,36 @@
+"""Batches as a pure function of the seed and the step."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, Scalar, UInt32
+
+ROUNDS = 32
+MAX_DRAWS = 2**32
+
+
+def batch_positions(
+    seed: UInt32[Array, ""], step: Scalar, batch_size: int, pool_size: int
+) -> Int[Array, " batch_size"]:
+    """The places in a pool that one step reads. Each epoch visits every place once.
+
+    An epoch's order is a swap-or-not shuffle (Hoang, Morris and Rogaway 2012), which computes
+    any one entry of a permutation directly. So there is no sort and no iterator to save.
+    """
+    drawn = step.astype(jnp.uint32) * batch_size + jnp.arange(batch_size, dtype=jnp.uint32)
+    epoch, place = jnp.divmod(drawn, np.uint32(pool_size))
+
+    def swap_or_not(place: Array, round_: Array) -> tuple[Array, None]:
+        salt = _hash(_hash(seed ^ _hash(epoch)) + round_)
+        partner = (salt % pool_size + pool_size - place) % pool_size
+        return jnp.where(_hash(salt ^ jnp.maximum(place, partner)) >> 31, partner, place), None
+
+    place, _ = jax.lax.scan(swap_or_not, place, jnp.arange(ROUNDS, dtype=jnp.uint32))
+    return place.astype(jnp.int32)
+
+
+def _hash(x: Array) -> Array:
+    """MurmurHash3's finaliser. Unlike a JAX key per round, it takes no time to compile."""
+    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
+    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
+    return x ^ (x >> 16)

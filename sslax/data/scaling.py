@@ -1,0 +1,33 @@
+"""The affine map from a dataset's values to a network's inputs."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Array
+
+
+class Scaling(NamedTuple):
+    """A network sees `(x - offset) / scale`."""
+
+    offset: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def fit(cls, x: np.ndarray) -> Self:
+        """Maps the range of images to [-1, 1], and standardises each column of a table."""
+        if x.ndim == 2:
+            offset, scale = x.mean(0, np.float64), x.std(0, np.float64)
+            return cls(offset, np.where(x.max(0) > x.min(0), scale, 1))
+        low, high = float(x.min()), float(x.max())
+        return cls(np.array((high + low) / 2), np.array((high - low) / 2 or 1.0))
+
+    def pack(self, x: np.ndarray) -> np.ndarray:
+        """What the device stores: bytes as they are, and anything else scaled to float32."""
+        return x if x.dtype == np.uint8 else ((x - self.offset) / self.scale).astype(np.float32)
+
+    def unpack(self, x: Array) -> Array:
+        """The network's input, from what `pack` made."""
+        if x.dtype != np.uint8:
+            return x
+        offset, scale = (np.array(part, np.float32, ndmin=x.ndim) for part in self)
+        return (x.astype(np.float32) - offset) / scale

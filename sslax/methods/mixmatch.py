@@ -1,0 +1,54 @@
+"""MixMatch (Berthelot et al. 2019), as its reference code runs it."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import PRNGKeyArray, Scalar
+
+from sslax.losses.consistency import consistency_loss, cross_entropy
+from sslax.losses.mixmatch import Mixing, Pairing, draw_pairing, mix_pairs
+from sslax.losses.targets import guess_labels
+from sslax.methods.base import Batch, Method, Parts, State
+from sslax.methods.classifier import classifier, forward
+from sslax.schema import Choice, Count, Natural, NonNegative, Positive
+
+Drawn = tuple[PRNGKeyArray, Pairing]
+
+
+class MixMatch(Choice, frozen=True, tag="mixmatch"):
+    batch_size: Count = 64
+    num_augmentations: Count = 2
+    temperature: Positive = 0.5
+    alpha: Positive = 0.75
+    lambda_u: NonNegative = 75.0
+    ramp_steps: Natural = 16_384
+    mixing: Mixing = "all"
+
+    def build(self, parts: Parts) -> Method:
+        network = parts.network(parts.num_classes)
+        size, views = self.batch_size, self.num_augmentations
+
+        def draw(key: PRNGKeyArray) -> Drawn:
+            augment_key, key = jax.random.split(key)
+            return augment_key, draw_pairing(key, size, views * size, self.alpha, self.mixing)
+
+        def loss(state: State, batch: Batch, drawn: Drawn) -> tuple[Scalar, tuple]:
+            key, pairing = drawn
+            x, y, u = batch["labeled"]["x"], batch["labeled"]["y"], batch["unlabeled"]["x"]
+            inputs = parts.augment(key, jnp.concatenate([x, u.repeat(views, axis=0)]))
+
+            # An image's views are adjacent, so each BatchNorm group is one augmentation of the
+            # batch. Guessing leaves the running statistics alone.
+            logits, _ = forward(network, jax.lax.stop_gradient(state), inputs[size:], views)
+            guess = guess_labels(logits.reshape(size, views, -1).swapaxes(0, 1), self.temperature)
+            labels = jax.nn.one_hot(y, parts.num_classes)
+            targets = mix_pairs(pairing, jnp.concatenate([labels, guess.repeat(views, axis=0)]))
+
+            # Each group gets its share of labeled rows, as in the reference's interleaved passes.
+            logits, buffers = forward(network, state, mix_pairs(pairing, inputs), views + 1)
+            loss_x = cross_entropy(logits[:size], targets[:size])
+            loss_u = consistency_loss(logits[size:], targets[size:])
+            ramp = jnp.minimum(state.step / self.ramp_steps, 1) if self.ramp_steps else 1
+            metrics = {"labeled_loss": loss_x, "unlabeled_loss": loss_u}
+            return loss_x + self.lambda_u * ramp * loss_u, (buffers, metrics)
+
+        return classifier(network, parts, {"labeled": size, "unlabeled": size}, loss, draw)

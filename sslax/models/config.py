@@ -1,0 +1,58 @@
+"""The `[model]` table: which network, and its size."""
+
+import flax.linen as nn
+from jax.typing import DTypeLike
+
+from sslax.errors import InputError
+from sslax.models.convnet import ConvNet
+from sslax.models.mlp import MLP
+from sslax.models.wide_resnet import WideResNet
+from sslax.schema import Choice, Count, Fraction, Positive, Widths
+
+Shape = tuple[int, ...]
+
+
+class MLPConfig(Choice, frozen=True, tag="mlp"):
+    widths: tuple[Count, ...] = (256, 256)
+
+    def build(self, shape: Shape, outputs: int, dtype: DTypeLike) -> nn.Module:
+        return MLP(outputs, self.widths, dtype)
+
+
+class ConvNetConfig(Choice, frozen=True, tag="convnet"):
+    widths: Widths = (32, 64, 128)
+    momentum: Fraction = 0.999
+
+    def build(self, shape: Shape, outputs: int, dtype: DTypeLike) -> nn.Module:
+        _require_images(shape)
+        return ConvNet(outputs, self.widths, self.momentum, dtype)
+
+
+class WideResNetConfig(Choice, frozen=True, tag="wide_resnet"):
+    depth: Count = 28
+    width: Positive = 2.0
+    stages: Count = 3
+    momentum: Fraction = 0.999
+
+    def __post_init__(self) -> None:
+        if self.depth <= 4 or (self.depth - 4) % (2 * self.stages):
+            raise ValueError(
+                f"depth must be 4 plus a multiple of {2 * self.stages}, not {self.depth}"
+            )
+
+    def build(self, shape: Shape, outputs: int, dtype: DTypeLike) -> nn.Module:
+        _require_images(shape)
+        widths = tuple(max(round(16 * self.width), 1) << stage for stage in range(self.stages))
+        blocks = (self.depth - 4) // (2 * self.stages)
+        return WideResNet(outputs, widths, blocks, self.momentum, dtype)
+
+
+ModelConfig = MLPConfig | ConvNetConfig | WideResNetConfig
+
+
+def _require_images(shape: Shape) -> None:
+    if len(shape) != 3:
+        raise InputError(
+            f"a convolutional model needs images, but each example has shape {shape}; "
+            "use --model.name mlp"
+        )

@@ -1,0 +1,117 @@
+"""The run folder: it belongs to one experiment, and to one process at a time."""
+
+import hashlib
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import msgspec
+import numpy as np
+
+from sslax.data.split import Split
+from sslax.errors import InputError
+from sslax.files import replacing
+
+FORMAT_VERSION = 1
+
+Summary = dict[str, Any]
+
+
+def default_folder(name: str, config: msgspec.Struct) -> Path:
+    """A folder under `runs/` that the same settings find again and others do not."""
+    settings = _settings(config) | {"source": msgspec.to_builtins(config)["data"]["source"]}
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+    return Path("runs", f"{Path(name).stem}-{digest[:8]}")
+
+
+@contextmanager
+def claim(folder: Path, config: msgspec.Struct, data: Summary, split: Split) -> Iterator[Split]:
+    """Locks a folder, starts a run in it or checks that it holds this one, and yields its split.
+
+    Args:
+        folder: A new or empty folder, or one that holds a run.
+        config: The run's settings.
+        data: A description of the dataset, with its "fingerprint".
+        split: The split to use, unless the folder holds one already.
+    """
+    names = {path.name for path in folder.glob("*")}
+    if not names & {".lock", "data.json"} and any(not name.startswith(".") for name in names):
+        raise InputError(f"{folder} holds other files and no run; choose another --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise InputError(f"another process is training in {folder}") from error
+    try:
+        # data.json is written last, so a run exists only once its other files do.
+        if (folder / "data.json").exists():
+            _check_same_run(folder, config, data)
+        else:
+            with replacing(folder / "config.toml") as partial:
+                partial.write_bytes(msgspec.toml.encode(config))
+            with replacing(folder / "split.npz") as partial:
+                np.savez(partial, **split._asdict())
+            write_json(folder / "data.json", data)
+        with np.load(folder / "split.npz") as saved:
+            split = Split(**saved)
+        yield split
+    finally:
+        lock.release()
+
+
+def write_json(path: Path, contents: Summary) -> None:
+    """Writes a file of the run, marked with the format's version."""
+    with replacing(path) as partial:
+        partial.write_text(
+            json.dumps({"format_version": FORMAT_VERSION} | contents, indent=2) + "\n"
+        )
+
+
+def read_json(path: Path) -> Summary | None:
+    """Reads what `write_json` wrote, if it has."""
+    if not path.exists():
+        return None
+    try:
+        contents = json.loads(path.read_bytes())
+        version = contents["format_version"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or is not from a run of sslax") from error
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} is from a newer sslax (format {version}); upgrade to open it")
+    return contents
+
+
+def _check_same_run(folder: Path, config: msgspec.Struct, data: Summary) -> None:
+    saved_data = read_json(folder / "data.json") or {}
+    try:
+        saved: Any = tomllib.loads((folder / "config.toml").read_text("utf-8"))
+        # Through the schema, so that keys added by a later release take their defaults.
+        saved = msgspec.convert(saved, type(config))
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise InputError(f"{folder} holds another kind of run; choose another --out") from error
+    old, new = _settings(saved), _settings(config)
+    for key, value in new.items():
+        if old.get(key) != value:
+            raise InputError(
+                f"{folder} holds a run with {key} = {old.get(key)!r}, not {value!r}; "
+                "choose another --out"
+            )
+    if saved_data.get("fingerprint") != data["fingerprint"]:
+        raise InputError(f"{folder} holds a run on different data; choose another --out")
+
+
+def _settings(config: msgspec.Struct) -> dict[str, Any]:
+    """The values that decide a result, by dotted key. Data counts by contents, not by path."""
+    flat = {}
+    for key, value in msgspec.to_builtins(config).items():
+        if not isinstance(value, Mapping):
+            flat[key] = value
+        elif key != "loop":
+            flat |= {f"{key}.{field}": item for field, item in value.items()}
+    del flat["data.source"]
+    return flat

@@ -1,0 +1,160 @@
+"""A method and its data, placed on the devices as compiled programs."""
+
+import functools
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Jaxpr
+from jax.sharding import AxisType, Mesh, NamedSharding
+from jaxtyping import Array, PRNGKeyArray
+
+from sslax.data.sampling import batch_positions
+from sslax.data.scaling import Scaling
+from sslax.methods.base import BATCH_AXIS, Batch, Method, Metrics, State, across_devices
+
+EVAL_ROWS = 512
+
+
+class Resident(NamedTuple):
+    """The training set, which stays on the devices, with the pools' row numbers and the seed."""
+
+    x: Any
+    y: Any
+    pools: Mapping[str, Any]
+    seed: Any
+
+
+class Program:
+    """Runs a method on resident data, with each batch sharded over the devices.
+
+    A step's rows and randomness depend on the seed and its number alone, so results do not
+    depend on how steps are grouped, on interruptions, or (beyond rounding) on the devices.
+    """
+
+    def __init__(
+        self,
+        method: Method,
+        data: Resident,
+        scaling: Scaling,
+        devices: Sequence[jax.Device] | None = None,
+    ) -> None:
+        self.method, self.scaling = method, scaling
+        self.devices = list(devices or jax.devices())
+        self.mesh = Mesh(self.devices, (BATCH_AXIS,), axis_types=(AxisType.Auto,))
+        self.replicated = NamedSharding(self.mesh, jax.P())
+        self.data = self.place(data._replace(x=scaling.pack(data.x)))
+        self.compile_seconds = 0.0
+        self._step = jax.jit(self.take_step, inline=True)
+        self._compiled: dict[Any, jax.stages.Compiled] = {}
+
+    def place(self, tree: Any) -> Any:
+        """Copies arrays to every device."""
+        return jax.device_put(tree, self.replicated)
+
+    # The pure functions.
+
+    def first_state(self, data: Resident) -> State:
+        rows = {name: jnp.zeros(size, jnp.int32) for name, size in self.method.streams.items()}
+        return self.method.init(_keys(data)[0], self._gather(data, rows))
+
+    def draw(self, data: Resident, step: Array) -> tuple[dict[str, Array], Any]:
+        """One step's row numbers and the method's own randomness."""
+        _, sampling_key, step_key = _keys(data)
+        streams = self.method.streams
+        seeds = jax.random.bits(sampling_key, (len(streams),), jnp.uint32)
+        rows = {
+            name: data.pools[name][batch_positions(seed, step, size, len(data.pools[name]))]
+            for seed, (name, size) in zip(seeds, streams.items(), strict=True)
+        }
+        return rows, self.method.draw(jax.random.fold_in(step_key, step))
+
+    def take_step(self, data: Resident, state: State, drawn: Any) -> tuple[State, Metrics]:
+        rows, randomness = drawn
+        return self.method.step(state, self._gather(data, rows), randomness)
+
+    def take_steps(
+        self, state: State, data: Resident, count: int, unroll: int = 1
+    ) -> tuple[State, Metrics]:
+        """Draws for `count` steps at once, takes them, and stacks their metrics."""
+        steps = state.step + jnp.arange(count, dtype=jnp.int32)
+        drawn = jax.vmap(self.draw, (None, 0))(data, steps)
+        step = functools.partial(self._step, data)
+        return jax.lax.scan(step, state, drawn, unroll=True if count == 1 else unroll)
+
+    def _gather(self, data: Resident, rows: Mapping[str, Array]) -> Batch:
+        def stream(index: Array) -> dict[str, Array]:
+            x, y = (part.at[index].get(mode="promise_in_bounds") for part in (data.x, data.y))
+            return {"x": self.scaling.unpack(x), "y": y, "index": index}
+
+        return {name: stream(across_devices(index)) for name, index in rows.items()}
+
+    # Their compiled forms.
+
+    @functools.cached_property
+    def blank(self) -> State:
+        """The state's shapes and dtypes."""
+        return self._shapes(self._first_state, self.data)
+
+    @functools.cached_property
+    def step_jaxpr(self) -> Jaxpr:
+        """One step, traced."""
+        drawn = self._shapes(self.draw, self.data, self.blank.step)
+        with jax.set_mesh(self.mesh):
+            return self._step.trace(self.data, self.blank, drawn).jaxpr.jaxpr
+
+    @functools.cached_property
+    def _first_state(self) -> Callable[[Resident], State]:
+        return jax.jit(self.first_state, out_shardings=self.replicated)
+
+    def init(self) -> State:
+        return self._compile("init", self._first_state, self.data)(self.data)
+
+    def advancer(self, count: int) -> Callable[[State], tuple[State, Metrics]]:
+        """Compiles a function that takes `count` steps. It uses up the state that it is given."""
+        compiled = self._compile(count, self.jit_steps(count), self.blank, self.data)
+        return lambda state: compiled(state, self.data)
+
+    def jit_steps(self, count: int, unroll: int = 1, **options: Any) -> jax.stages.Wrapped:
+        steps = functools.partial(self.take_steps, count=count, unroll=unroll)
+        options.setdefault("donate_argnums", 0)
+        return jax.jit(steps, out_shardings=self.replicated, **options)
+
+    def evaluate(self, state: State, x: np.ndarray, y: np.ndarray) -> dict[str, float]:
+        """The mean of each of the method's scores over held-out rows."""
+
+        def score(state: State, x: Array, y: Array, index: Array) -> Metrics:
+            x = self.scaling.unpack(across_devices(x))
+            return self.method.score(state, {"x": x, "y": y, "index": index})
+
+        size = EVAL_ROWS - EVAL_ROWS % len(self.devices)
+        parts = []
+        for start in range(0, len(x), size):
+            # The last batch wraps around, to keep one shape.
+            index = np.arange(start, start + size, dtype=np.int32) % len(x)
+            args = state, *self.place((self.scaling.pack(x[index]), y[index], index))
+            parts.append(self._compile(("score", x.dtype), jax.jit(score), *args)(*args))
+        return {
+            name: float(np.concatenate([part[name] for part in parts])[: len(x)].mean(dtype=float))
+            for name in parts[0]
+        }
+
+    def _shapes(self, function: Callable, *args: Any) -> Any:
+        with jax.set_mesh(self.mesh):
+            shapes = jax.eval_shape(function, *args)
+        return jax.tree.map(lambda leaf: leaf.update(sharding=self.replicated), shapes)
+
+    def _compile(self, name: Any, function: Any, *args: Any) -> jax.stages.Compiled:
+        if name not in self._compiled:
+            start = time.perf_counter()
+            with jax.set_mesh(self.mesh):
+                self._compiled[name] = function.lower(*args).compile()
+            self.compile_seconds += time.perf_counter() - start
+        return self._compiled[name]
+
+
+def _keys(data: Resident) -> PRNGKeyArray:
+    return jax.random.split(jax.random.key(data.seed), 3)
