@@ -35,7 +35,9 @@ class HarmonicClassifier(IterativeGraphClassifier):
             probs = self._solve(harmonic, labels)
         else:
             probs = self._solve(soft_cut, labels, float(self.mu))
-        return class_mass_normalization(probs, labels, where=reached) if self.class_mass else probs
+        if self.class_mass:
+            probs = class_mass_normalization(probs, labels, where=reached)
+        return probs
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
@@ -52,15 +54,12 @@ class LabelSpreadingClassifier(IterativeGraphClassifier):
 
     Args:
         alpha: Between 0 and 1: how much a row listens to its neighbours, not its own label.
-        class_mass: Rescale the classes toward their shares of the labels.
     """
 
-    alpha: float = 0.99
-    class_mass: bool = True
+    alpha: float = 0.9
 
     def _propagate(self, labels: np.ndarray, reached: np.ndarray) -> np.ndarray:
-        probs = self._solve(label_spreading, labels, float(self.alpha))
-        return class_mass_normalization(probs, labels, where=reached) if self.class_mass else probs
+        return self._solve(label_spreading, labels, float(self.alpha))
 
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)

@@ -86,7 +86,10 @@ class GraphClassifier(SemiSupervisedClassifier):
         if points is None:
             probs[~reached] = np.bincount(labels[labels >= 0])
         elif not reached.all():
-            probs[~reached] = self._interpolate(points[reached], probs[reached], points[~reached])
+            # These rows lie far from the rest, where no index helps, so bound the work.
+            stride = 1 + int(reached.sum()) // max(2048, 10**9 // int((~reached).sum()))
+            guides = reached & ((np.cumsum(reached) % stride == 0) | (node_labels >= 0))
+            probs[~reached] = self._interpolate(points[guides], probs[guides], points[~reached])
         self.node_distributions_ = to_probabilities(probs)
         self.unreachable_ = ~reached[self.nodes_]
         self.label_distributions_ = self.node_distributions_[self.nodes_]

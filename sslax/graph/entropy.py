@@ -5,7 +5,7 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, ScalarLike
+from jaxtyping import Array, ArrayLike, Float, Int, ScalarLike
 
 from sslax.graph.build import default_sigma, neighbor_graph
 from sslax.graph.features import pad_rows
@@ -17,7 +17,7 @@ from sslax.graph.scan import Neighbors
 
 @functools.partial(jax.jit, static_argnames="num_classes")
 def label_entropy(
-    graph: Graph, labels: Int[Array, " nodes"], num_classes: int, smoothing: ScalarLike = 0.01
+    graph: Graph, labels: Int[ArrayLike, " nodes"], num_classes: int, smoothing: ScalarLike = 0.01
 ) -> Float[Array, ""]:
     """Returns the mean entropy of the smoothed harmonic function on the unlabeled nodes.
 
@@ -28,9 +28,9 @@ def label_entropy(
         smoothing: The chance that a step of the walk jumps to a random node. Without it, the
             entropy is least as σ goes to 0.
     """
-    labels, degree = checked_labels(labels, graph.num_nodes, num_classes), degrees(graph)
-    one_hot = jax.nn.one_hot(labels, num_classes, dtype=degree.dtype)
-    free = (labels < 0) & (degree > 0)
+    y, degree = checked_labels(labels, graph.num_nodes, num_classes), degrees(graph)
+    one_hot = jax.nn.one_hot(y, num_classes, dtype=degree.dtype)
+    free = (y < 0) & (degree > 0)
     # Where a walk ends if it meets a label before its first jump.
     before_jump = one_hot + (
         solve_laplacian(
@@ -38,7 +38,7 @@ def label_entropy(
             -laplacian(graph)(one_hot),
             free=free,
             leak=degree * smoothing / (1 - smoothing),
-            seeds=labels >= 0,
+            seeds=y >= 0,
             tol=TOLERANCE,
             max_iterations=MAX_ITERATIONS,
         ).value
@@ -51,7 +51,10 @@ def label_entropy(
 
 
 def learn_sigma(
-    neighbors: Neighbors, labels: Int[Array, " nodes"], num_classes: int, smoothing: float = 0.01
+    neighbors: Neighbors,
+    labels: Int[ArrayLike, " nodes"],
+    num_classes: int,
+    smoothing: float = 0.01,
 ) -> float:
     """Returns the σ with the least `label_entropy`, from an eighth to four times the default.
 

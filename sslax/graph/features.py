@@ -122,7 +122,7 @@ def bucket(count: int, smallest: int = 256) -> int:
     return -(-max(count, 1) // step) * step
 
 
-def pad_rows(array: np.ndarray, rows: int, fill: float = 0) -> np.ndarray:
+def pad_rows(array: np.ndarray, rows: int, fill: float = 0) -> Any:
     """Lengthens the first axis to `rows`."""
     widths = [(0, rows - len(array))] + [(0, 0)] * (array.ndim - 1)
     return np.pad(array, widths, constant_values=fill)

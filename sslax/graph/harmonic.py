@@ -4,7 +4,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, ScalarLike
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, ScalarLike
 
 from sslax.graph.graph import Graph, namespace
 from sslax.graph.labels import checked_labels, clamp, to_probabilities
@@ -14,7 +14,7 @@ from sslax.solvers.solution import Solution
 
 def harmonic(
     graph: Graph,
-    labels: Int[Array, " nodes"],
+    labels: Int[ArrayLike, " nodes"],
     num_classes: int,
     *,
     tol: ScalarLike = TOLERANCE,
@@ -59,9 +59,9 @@ def _harmonic(
 
 def soft_cut(
     graph: Graph,
-    labels: Int[Array, " nodes"],
+    labels: Int[ArrayLike, " nodes"],
     num_classes: int,
-    mu: ScalarLike = 1.0,
+    mu: float | Float[Array, ""] = 1.0,
     *,
     tol: ScalarLike = TOLERANCE,
     max_iterations: ScalarLike = MAX_ITERATIONS,
@@ -89,24 +89,23 @@ def _soft_cut(
     tol: ScalarLike,
     max_iterations: ScalarLike,
 ) -> Solution[Array]:
-    targets = _centered_targets(graph, labels, num_classes)
     solution = solve_laplacian(
         graph,
-        -laplacian(graph)(targets),
+        _centered_targets(graph, labels, num_classes) * mu,
         free=jnp.ones(graph.num_nodes, bool),
         leak=jnp.where(labels >= 0, mu, 0.0),
         seeds=labels >= 0,
         tol=tol,
         max_iterations=max_iterations,
     )
-    return solution._replace(value=to_probabilities(solution.value + targets + 1 / num_classes))
+    return solution._replace(value=to_probabilities(solution.value + 1 / num_classes))
 
 
 def class_mass_normalization(
-    probs: Float[Array, "nodes classes"],
-    labels: Int[Array, " nodes"],
+    probs: Float[ArrayLike, "nodes classes"],
+    labels: Int[ArrayLike, " nodes"],
     *,
-    where: Bool[Array, " nodes"] | None = None,
+    where: Bool[ArrayLike, " nodes"] | None = None,
 ) -> Float[Array, "nodes classes"]:
     """Rescales each class so that its mass on the unlabeled nodes follows its share of labels.
 
@@ -122,11 +121,11 @@ def class_mass_normalization(
         [0, 0, 1, 1]
     """
     xp = namespace(probs, labels, where)
-    probs = xp.asarray(probs)
-    labels = xp.asarray(checked_labels(labels, *probs.shape))
-    counted = ((labels < 0) if where is None else (labels < 0) & xp.asarray(where))[:, None]
-    counts = (labels[:, None] == xp.arange(probs.shape[1])[None]).sum(0).astype(probs.dtype)
-    mass = xp.where(counted, probs, 0).sum(0)
+    f = xp.asarray(probs)
+    y = xp.asarray(checked_labels(labels, *f.shape))
+    counted = ((y < 0) if where is None else (y < 0) & xp.asarray(where))[:, None]
+    counts = (y[:, None] == xp.arange(f.shape[1])[None]).sum(0).astype(f.dtype)
+    mass = xp.where(counted, f, 0).sum(0)
     # A class that reaches nothing has only rounding error for mass; do not magnify that.
     mass = xp.maximum(mass, 1e-3 * mass.mean() + 1e-12)
-    return xp.where(counted, to_probabilities(probs * ((counts + 1) / mass)[None]), probs)
+    return xp.where(counted, to_probabilities(f * ((counts + 1) / mass)[None]), f)

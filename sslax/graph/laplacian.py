@@ -141,6 +141,10 @@ def solve_laplacian(
     f, (iterations, residual) = lax.custom_linear_solve(
         matvec, b, solve, transpose_solve, symmetric=True, has_aux=True
     )
+    # Traced weights cannot be refused, but bad ones must not pass for converged.
+    residual = jnp.where(
+        ((graph.weights >= 0) & (graph.weights < jnp.inf)).all(), residual, jnp.nan
+    )
     return Solution(jnp.where(active, f[:, :columns], 0), residual <= tol, iterations, residual)
 
 

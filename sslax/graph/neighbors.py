@@ -68,12 +68,14 @@ class Space(NamedTuple):
         exclude = np.arange(count) if among_themselves else np.full(queries.shape[0], -1)
         if k == 0:
             return Neighbors(np.zeros((1, 0), np.int32), np.zeros((1, 0)))
-        if sparse.issparse(points) or sparse.issparse(queries):
-            found = search_sparse(queries, points, k, exclude)
-        elif exact or len(queries) * count < _EXACT_PAIRS or min(len(queries), count / k) < 1024:
-            found = search_dense(queries, to_device(points), count, k, exclude)
-        else:
-            found = search_cells(queries, points, k, exclude)
+        few = len(exclude) * count < _EXACT_PAIRS or min(len(exclude) / 4, count / k) < 1024
+        with jax.core.eval_context():  # Constant features are searched at once, even under jit.
+            if sparse.issparse(points) or sparse.issparse(queries):
+                found = search_sparse(queries, points, k, exclude)
+            elif exact or few:
+                found = search_dense(queries, to_device(points), count, k, exclude)
+            else:
+                found = search_cells(queries, points, k, exclude)
         return Neighbors(found.indices, found.distances.astype(np.float64) * self.scaling.scale)
 
 

@@ -4,7 +4,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, ScalarLike
+from jaxtyping import Array, ArrayLike, Float, Int, ScalarLike
 
 from sslax.graph.graph import Graph, namespace
 from sslax.graph.labels import checked_labels, to_probabilities
@@ -14,9 +14,9 @@ from sslax.solvers.solution import Solution
 
 def label_spreading(
     graph: Graph,
-    labels: Int[Array, " nodes"],
+    labels: Int[ArrayLike, " nodes"],
     num_classes: int,
-    alpha: ScalarLike = 0.99,
+    alpha: float | Float[Array, ""] = 0.9,
     *,
     tol: ScalarLike = TOLERANCE,
     max_iterations: ScalarLike = MAX_ITERATIONS,
@@ -57,7 +57,7 @@ def _label_spreading(
 
     def unfinished(state: tuple[Solution, Array, Array]) -> Array:
         solution, _, source = state
-        return solution.converged & (source.max() > 0)
+        return solution.converged & ~(source <= 0).all()
 
     def settle(state: tuple[Solution, Array, Array]) -> tuple[Solution, Array, Array]:
         so_far, free, source = state
