@@ -169,7 +169,8 @@ class IterativeGraphClassifier(GraphClassifier):
             warnings.warn(
                 f"{type(self).__name__} did not converge: after {self.n_iter_} iterations the "
                 f"residual is {self.residual_:.1e}, above tol={self.tol:g}. Raise max_iter or "
-                "n_neighbors. In float32, tol cannot go much below 1e-6.",
+                "n_neighbors, or sigma for Gaussian weights. In float32, tol cannot go much "
+                "below 1e-6.",
                 ConvergenceWarning,
                 stacklevel=4,
             )
