@@ -1,5 +1,6 @@
 """Clustering first, and labels only to name the clusters."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ _SEEDING_ROWS_PER_CLUSTER = 256
 _pca = jax.jit(pca, static_argnames="num_components")
 
 
+@dataclass(repr=False, eq=False)
 class ClusterThenLabelClassifier(SemiSupervisedClassifier):
     """Clusters all rows by k-means and gives each cluster the majority of its labels.
 
@@ -32,7 +34,7 @@ class ClusterThenLabelClassifier(SemiSupervisedClassifier):
     label.
 
     Args:
-        n_clusters: By default one for every two labeled rows, within 1 to 10 per class.
+        n_clusters: By default one for each labeled row, up to 10 per class.
         n_components: If given, clusters this many principal components instead of the features.
         restarts: How many starts to run at once. The tightest clustering is kept.
         max_iter: When to give up.
@@ -48,20 +50,12 @@ class ClusterThenLabelClassifier(SemiSupervisedClassifier):
         [0, 0, 0, 1, 1, 1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int | None = None,
-        *,
-        n_components: int | None = None,
-        restarts: int = 4,
-        max_iter: int = 300,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.n_components = n_components
-        self.restarts = restarts
-        self.max_iter = max_iter
-        self.random_state = random_state
+    n_clusters: int | None = None
+    _: KW_ONLY
+    n_components: int | None = None
+    restarts: int = 4
+    max_iter: int = 300
+    random_state: int | None = 0
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Fits to labeled and unlabeled rows; -1 in `y` marks an unlabeled one."""
@@ -70,7 +64,7 @@ class ClusterThenLabelClassifier(SemiSupervisedClassifier):
         known, classes = labels >= 0, len(self.classes_)
         count = self.n_clusters
         if count is None:
-            count = int(np.clip(known.sum() // 2, classes, 10 * classes))
+            count = min(int(known.sum()), 10 * classes)
         check_count(n_clusters=count)
         if count > len(labels):
             raise ValueError(f"n_clusters is {count}, but X has {len(labels)} rows. Use fewer.")

@@ -1,5 +1,6 @@
 """Co-training as one convex problem."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import jax
@@ -16,6 +17,7 @@ from sslax.solvers.logistic import co_regularize
 _co_regularize = jax.jit(co_regularize, static_argnames="num_classes")
 
 
+@dataclass(repr=False, eq=False)
 class CoRegularizedClassifier(MultiViewClassifier):
     """A softmax regression per view, all made to agree on the unlabeled rows.
 
@@ -40,20 +42,12 @@ class CoRegularizedClassifier(MultiViewClassifier):
         [0, 0, 1, 1]
     """
 
-    def __init__(
-        self,
-        C: float = 500.0,
-        *,
-        agreement: float = 0.1,
-        views: tuple[int, ...] | None = None,
-        tol: float = 1e-3,
-        max_iter: int = 2_000,
-    ) -> None:
-        self.C = C
-        self.agreement = agreement
-        self.views = views
-        self.tol = tol
-        self.max_iter = max_iter
+    C: float = 500.0
+    _: KW_ONLY
+    agreement: float = 0.1
+    views: tuple[int, ...] | None = None
+    tol: float = 1e-3
+    max_iter: int = 2_000
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Fits to labeled and unlabeled rows; -1 in `y` marks an unlabeled one."""
@@ -83,11 +77,12 @@ class CoRegularizedClassifier(MultiViewClassifier):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Returns the softmax of the views' mean logits."""
-        return softmax(self._logits(self._scale(self._read_query_views(X))), axis=1)
+        views = self._scale(self._read_query_views(X))
+        return softmax(self._logits([x.astype(np.float64) for x in views]), axis=1)
 
     def _scale(self, views: list[Features]) -> list[Features]:
         return [scaling(x) for scaling, x in zip(self.scalings_, views, strict=True)]
 
     def _logits(self, scaled: list[Features]) -> np.ndarray:
         logits = [model(x) for model, x in zip(self.models_, scaled, strict=True)]
-        return np.mean(logits, axis=0, dtype=np.float64)
+        return np.sum(logits, axis=0) / len(logits)

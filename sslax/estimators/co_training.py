@@ -1,5 +1,6 @@
 """Co-training around any classifier."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +10,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 
 from sslax.estimators.inputs import Features
-from sslax.estimators.learners import inherit_tags, log_probabilities, new_learner, refitter
+from sslax.estimators.learners import inherit_tags, log_probabilities, new_learner, refitter, surest
 from sslax.estimators.parameters import check_count
 from sslax.estimators.views import MultiViewClassifier
 
 
+@dataclass(repr=False, eq=False)
 class CoTrainingClassifier(MultiViewClassifier):
     """One classifier per view, each labeling rows for the others (Blum and Mitchell 1998).
 
     Each round, every view labels the rows of each class that it is surest of, from a small pool
-    that is then refilled. A row that views label differently stays unlabeled. Predictions
-    multiply the views' probabilities.
+    that is then refilled. Predictions multiply the views' probabilities.
 
     Args:
         estimator: "logistic", "naive_bayes", or any scikit-learn classifier.
@@ -27,6 +28,9 @@ class CoTrainingClassifier(MultiViewClassifier):
             is a list of them, or else the two halves of `X`.
         per_class: How many rows of each class a view labels per round, in the order of
             `classes_`. By default in proportion to the labeled rows, with 1 for the rarest.
+        consensus: Whether a view's label must also be the combined prediction, which keeps a weak
+            view from misleading a strong one. Without it, as in the paper, a label is dropped only
+            if another view gives the row a different one in the same round.
         pool_size: How many unlabeled rows the views choose from. By default 75, or five times
             what they label per round if that is more.
         rounds: The most rounds to run. 0 gives the labels-only classifier.
@@ -46,22 +50,14 @@ class CoTrainingClassifier(MultiViewClassifier):
         [0, 1, 1, 1]
     """
 
-    def __init__(
-        self,
-        estimator: str | BaseEstimator = "logistic",
-        *,
-        views: tuple[int, ...] | None = None,
-        per_class: tuple[int, ...] | None = None,
-        pool_size: int | None = None,
-        rounds: int = 30,
-        random_state: int | None = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.views = views
-        self.per_class = per_class
-        self.pool_size = pool_size
-        self.rounds = rounds
-        self.random_state = random_state
+    estimator: str | BaseEstimator = "logistic"
+    _: KW_ONLY
+    views: tuple[int, ...] | None = None
+    per_class: tuple[int, ...] | None = None
+    consensus: bool = True
+    pool_size: int | None = None
+    rounds: int = 30
+    random_state: int | None = 0
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Fits to labeled and unlabeled rows; -1 in `y` marks an unlabeled one."""
@@ -84,7 +80,11 @@ class CoTrainingClassifier(MultiViewClassifier):
         self.labeled_round_ = np.where(given >= 0, 0, -1)
         for round_ in range(1, self.rounds + 2):
             pool = np.flatnonzero(labels < 0)[:pool_size]
-            votes = np.stack([_nominate(refit(labels, pool), quotas) for refit in refits])
+            logs = [refit(labels, pool) for refit in refits]
+            guesses = np.argmax(logs, axis=2)
+            if self.consensus:
+                guesses[guesses != np.sum(logs, axis=0).argmax(axis=1)] = -1
+            votes = np.stack([surest(*view, quotas) for view in zip(logs, guesses, strict=True)])
             choices = votes.max(axis=0)
             agreed = (choices >= 0) & np.all((votes == choices) | (votes < 0), axis=0)
             if round_ > self.rounds or not agreed.any():
@@ -115,16 +115,3 @@ class CoTrainingClassifier(MultiViewClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         return inherit_tags(super().__sklearn_tags__(), self.estimator)
-
-
-def _nominate(logs: np.ndarray, quotas: np.ndarray) -> np.ndarray:
-    """Returns the predicted class of the rows that fill each class's quota, and -1 elsewhere."""
-    # Log-odds still rank rows whose probabilities have all rounded to 1.
-    runner_up, best = np.sort(logs, axis=1)[:, -2:].T
-    order = np.argsort(runner_up - best, kind="stable")
-    order = order[(best > runner_up)[order]]
-    guesses = logs.argmax(axis=1)
-    votes = np.full(len(logs), -1)
-    for label, quota in enumerate(quotas):
-        votes[order[guesses[order] == label][:quota]] = label
-    return votes

@@ -1,5 +1,6 @@
 """A Gaussian mixture per class, fitted to labeled and unlabeled rows together."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self, get_args
 
@@ -26,6 +27,7 @@ _SEEDING_ROWS = 2048
 _log_joint = jax.jit(mixture_log_joint)
 
 
+@dataclass(repr=False, eq=False)
 class GaussianMixtureClassifier(SemiSupervisedClassifier):
     """Models each class as Gaussians, and lets unlabeled rows refine them by EM.
 
@@ -53,26 +55,15 @@ class GaussianMixtureClassifier(SemiSupervisedClassifier):
         [0, 0, 0, 1, 1, 1]
     """
 
-    def __init__(
-        self,
-        components_per_class: int = 1,
-        *,
-        covariance: Covariance = "full",
-        floor: float = 1e-3,
-        unlabeled_weight: float = 1.0,
-        restarts: int = 1,
-        tol: float = 1e-3,
-        max_iter: int = 200,
-        random_state: int | None = 0,
-    ) -> None:
-        self.components_per_class = components_per_class
-        self.covariance = covariance
-        self.floor = floor
-        self.unlabeled_weight = unlabeled_weight
-        self.restarts = restarts
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+    components_per_class: int = 1
+    _: KW_ONLY
+    covariance: Covariance = "full"
+    floor: float = 1e-3
+    unlabeled_weight: float = 1.0
+    restarts: int = 1
+    tol: float = 1e-3
+    max_iter: int = 200
+    random_state: int | None = 0
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Fits to labeled and unlabeled rows; -1 in `y` marks an unlabeled one."""

@@ -59,6 +59,17 @@ def log_probabilities(learner: Any, x: Features) -> np.ndarray:
     return np.where(np.isneginf(logs), np.log(np.finfo(float).tiny), logs)
 
 
+def surest(logs: np.ndarray, guesses: np.ndarray, quotas: np.ndarray) -> np.ndarray:
+    """Keeps each class's quota of its most confident guesses, and turns the rest to -1."""
+    # Log-odds still rank rows whose probabilities have all rounded to 1.
+    runner_up, best = np.sort(logs, axis=1)[:, -2:].T
+    order = np.argsort(runner_up - best, kind="stable")[: np.sum(best > runner_up)]
+    kept = np.full(len(logs), -1)
+    for label, quota in enumerate(quotas):
+        kept[order[guesses[order] == label][:quota]] = label
+    return kept
+
+
 def inherit_tags(tags: Tags, estimator: str | BaseEstimator) -> Tags:
     """Narrows a wrapper's tags to what its learner accepts."""
     learner = (

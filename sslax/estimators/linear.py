@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import jax
@@ -24,7 +25,7 @@ Refit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _LARGEST_COUNT = 1e20
 
 _logistic_regression = jax.jit(logistic_regression, static_argnames="num_classes")
-_naive_bayes = jax.jit(naive_bayes, static_argnames="num_classes")
+_naive_bayes = jax.jit(naive_bayes, static_argnames=("num_classes", "balanced"))
 
 
 class LinearClassifier(SemiSupervisedClassifier, ABC):
@@ -61,7 +62,7 @@ class LinearClassifier(SemiSupervisedClassifier, ABC):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Returns each class's log-probability."""
         x = self._read_queries(X)
-        return _normalize(self.model_(self._prepare(x)))
+        return _normalize(self.model_(self._prepare(x).astype(np.float64)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Returns each class's probability."""
@@ -84,6 +85,7 @@ def _normalize(logits: ArrayLike) -> np.ndarray:
     return log_softmax(np.asarray(logits, np.float64), axis=1)
 
 
+@dataclass(repr=False, eq=False)
 class LogisticClassifier(LinearClassifier):
     """Softmax regression on the labeled rows.
 
@@ -98,25 +100,35 @@ class LogisticClassifier(LinearClassifier):
         ['low', 'low', 'high']
     """
 
-    def __init__(self, C: float = 100.0, *, tol: float = 1e-3, max_iter: int = 2_000) -> None:
-        self.C = C
-        self.tol = tol
-        self.max_iter = max_iter
+    C: float = 10.0
+    _: KW_ONLY
+    tol: float = 1e-3
+    max_iter: int = 2_000
 
     def _begin(self, x: Features) -> None:
         check_positive(C=self.C, tol=self.tol)
         check_count(max_iter=self.max_iter)
         self.scaling_ = unit_scaling(x)
+        weights: Any = np.zeros((x.shape[1], len(self.classes_)), np.float32)
+        self.model_ = Linear(weights, weights[0])
 
     def _prepare(self, x: Features) -> Features:
         return self.scaling_(x)
 
     def _solve(self, x: Matrix, labels: np.ndarray) -> Linear:
-        limits = {"tolerance": self.tol, "max_iterations": self.max_iter}
-        solution = _logistic_regression(x, labels, len(self.classes_), float(self.C), **limits)
+        solution = _logistic_regression(
+            x,
+            labels,
+            len(self.classes_),
+            float(self.C),
+            init=self.model_,
+            tolerance=self.tol,
+            max_iterations=self.max_iter,
+        )
         return accept(self, solution)
 
 
+@dataclass(repr=False, eq=False)
 class NaiveBayesClassifier(LinearClassifier):
     """Multinomial naive Bayes on the labeled rows, for counts such as those of words.
 
@@ -124,15 +136,18 @@ class NaiveBayesClassifier(LinearClassifier):
         alpha: The count added to every feature in every class.
         binary: Whether to count a feature at most once per row. Repeats of a word are far from
             independent, and counting them all makes the model confidently wrong.
+        balanced: Whether to smooth small and large classes equally; see `naive_bayes`. Without
+            it, co- and self-training tend to starve the smaller class.
 
     Example:
         >>> NaiveBayesClassifier().fit([[3, 0], [0, 1]], [0, 1]).predict([[0, 2]]).tolist()
         [1]
     """
 
-    def __init__(self, alpha: float = 1.0, *, binary: bool = True) -> None:
-        self.alpha = alpha
-        self.binary = binary
+    alpha: float = 1.0
+    _: KW_ONLY
+    binary: bool = True
+    balanced: bool = True
 
     def _begin(self, x: Features) -> None:
         check_positive(alpha=self.alpha)
@@ -151,7 +166,8 @@ class NaiveBayesClassifier(LinearClassifier):
         return (x > 0 if self.binary else x).astype(np.float32)
 
     def _solve(self, x: Matrix, labels: np.ndarray) -> Linear:
-        return jax.device_get(_naive_bayes(x, labels, len(self.classes_), float(self.alpha)))
+        classes, alpha = len(self.classes_), float(self.alpha)
+        return jax.device_get(_naive_bayes(x, labels, classes, alpha, balanced=self.balanced))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

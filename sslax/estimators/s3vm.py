@@ -1,5 +1,6 @@
 """The semi-supervised support vector machine as a scikit-learn classifier."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -21,6 +22,7 @@ from sslax.solvers.solution import Solution
 _SOLVERS = {"switching": s3vm_switching, "annealing": s3vm_annealing}
 
 
+@dataclass(repr=False, eq=False)
 class S3VMClassifier(SemiSupervisedClassifier):
     """A support vector machine whose boundary also keeps clear of the unlabeled rows.
 
@@ -48,30 +50,17 @@ class S3VMClassifier(SemiSupervisedClassifier):
         [0, 0, 0, 1, 1, 1]
     """
 
-    def __init__(
-        self,
-        C: float = 500.0,
-        *,
-        unlabeled_weight: float = 1.0,
-        solver: Literal["switching", "annealing"] = "switching",
-        class_prior: tuple[float, ...] | None = None,
-        kernel: Literal["linear", "rbf"] = "linear",
-        gamma: float = 1.0,
-        rank: int = 512,
-        tol: float = 1e-3,
-        max_iter: int = 10_000,
-        random_state: int | None = 0,
-    ) -> None:
-        self.C = C
-        self.unlabeled_weight = unlabeled_weight
-        self.solver = solver
-        self.class_prior = class_prior
-        self.kernel = kernel
-        self.gamma = gamma
-        self.rank = rank
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+    C: float = 500.0
+    _: KW_ONLY
+    unlabeled_weight: float = 1.0
+    solver: Literal["switching", "annealing"] = "switching"
+    class_prior: tuple[float, ...] | None = None
+    kernel: Literal["linear", "rbf"] = "linear"
+    gamma: float = 1.0
+    rank: int = 512
+    tol: float = 1e-3
+    max_iter: int = 10_000
+    random_state: int | None = 0
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Fits to labeled and unlabeled rows; -1 in `y` marks an unlabeled one."""
@@ -146,7 +135,7 @@ class S3VMClassifier(SemiSupervisedClassifier):
 
     def _query_scores(self, X: Any) -> np.ndarray:
         x = self._read_queries(X)
-        return self._scores(self._lift(self.scaling_(x)))
+        return self._scores(self._lift(self.scaling_(x)).astype(np.float64))
 
 
 @partial(jax.jit, static_argnames="solver")

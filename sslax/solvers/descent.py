@@ -1,7 +1,7 @@
 """Nonlinear conjugate gradients for ridge-penalised linear models."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -20,28 +20,33 @@ _LINE_SEARCH_TOLERANCE = 0.01
 class _State(NamedTuple):
     params: Float[Array, " params"]
     scores: Array
+    latent: Any
     gradient: Float[Array, " params"]
     direction: Float[Array, " params"]
     iterations: Int[Array, ""]
+    residual: Scalar
 
 
 def minimize_linear(
     scores_fn: Callable[[Models], Array],
-    loss_fn: Callable[[Array], Scalar],
+    loss_fn: Callable[[Array, Any], Scalar],
     init: Models,
     *,
+    latent_fn: Callable[[Array], Any] = lambda scores: None,
     tolerance: ScalarLike,
     max_iterations: ScalarLike,
 ) -> Solution[Models]:
-    """Minimises ½‖w‖² + loss_fn(scores_fn(models)) by Polak-Ribière descent.
+    """Minimises ½‖w‖² + loss_fn(scores_fn(models), latent) by Polak-Ribière descent.
 
     Scores are linear in the parameters, so the line search moves the scores alone and an
     iteration reads the features twice, however many step sizes it tries.
 
     Args:
         scores_fn: A linear function of one model or a tuple of them.
-        loss_fn: A differentiable function of the scores.
+        loss_fn: A differentiable function of the scores, given the latent variables.
         init: Where to start.
+        latent_fn: Returns the latent variables, such as guessed labels, that minimise the loss at
+            the given scores. It is called after every step, so they are optimised too.
         tolerance: The residual to reach: the gradient's norm over max(1, ‖parameters‖). For a
             convex loss it is about the largest relative error that the weights can have.
         max_iterations: When to give up.
@@ -52,41 +57,38 @@ def minimize_linear(
     def forward(params: Array) -> Array:
         return scores_fn(unravel(params))
 
-    def gradient_at(params: Array, scores: Array) -> Array:
-        (pulled_back,) = jax.linear_transpose(forward, params)(jax.grad(loss_fn)(scores))
-        return penalized * params + pulled_back
-
-    def residual(state: _State) -> Scalar:
-        return jnp.linalg.norm(state.gradient) / jnp.maximum(jnp.linalg.norm(state.params), 1)
+    def state_at(params: Array, scores: Array, iterations: Array) -> _State:
+        latent = latent_fn(scores)
+        pull = jax.grad(loss_fn)(scores, latent)
+        gradient = penalized * params + jax.linear_transpose(forward, params)(pull)[0]
+        # The gradient is a sum over rows, and no descent takes it below that sum's rounding error.
+        excess = jnp.linalg.norm(gradient) - jnp.finfo(pull.dtype).eps * jnp.abs(pull).sum()
+        residual = jnp.maximum(excess, 0) / jnp.maximum(jnp.linalg.norm(params), 1)
+        return _State(params, scores, latent, gradient, -gradient, iterations, residual)
 
     def unfinished(state: _State) -> Array:
-        return (residual(state) > tolerance) & (state.iterations < max_iterations)
+        return (state.residual > tolerance) & (state.iterations < max_iterations)
 
     def iterate(state: _State) -> _State:
-        params, scores, previous, direction, iterations = state
+        params, scores, latent, previous, direction, iterations, _ = state
         moved = forward(direction)
         ridge_slope, ridge_curvature = (penalized * direction) @ params, penalized @ direction**2
 
         def slope(step: Scalar) -> Scalar:
-            loss_slope = jnp.vdot(jax.grad(loss_fn)(scores + step * moved), moved)
+            loss_slope = jnp.vdot(jax.grad(loss_fn)(scores + step * moved, latent), moved)
             return ridge_slope + step * ridge_curvature + loss_slope
 
         step = _line_search(slope, previous @ direction)
-        params, scores = params + step * direction, scores + step * moved
-        gradient = gradient_at(params, scores)
+        state = state_at(params + step * direction, scores + step * moved, iterations + 1)
+        gradient = state.gradient
         momentum = jax.nn.relu(gradient @ (gradient - previous) / (previous @ previous))
         direction = momentum * direction - gradient
-        direction = jnp.where(direction @ gradient < 0, direction, -gradient)
-        return _State(params, scores, gradient, direction, iterations + 1)
+        return state._replace(direction=jnp.where(direction @ gradient < 0, direction, -gradient))
 
     # Accelerators round the inputs of a product by default, which would stall the descent.
     with jax.default_matmul_precision("highest"):
-        scores = forward(start)
-        gradient = gradient_at(start, scores)
-        state = _State(start, scores, gradient, -gradient, jnp.array(0))
-        state = jax.lax.while_loop(unfinished, iterate, state)
-    error = residual(state)
-    return Solution(unravel(state.params), error <= tolerance, state.iterations, error)
+        end = jax.lax.while_loop(unfinished, iterate, state_at(start, forward(start), jnp.array(0)))
+    return Solution(unravel(end.params), end.residual <= tolerance, end.iterations, end.residual)
 
 
 def _is_model(node: object) -> bool:

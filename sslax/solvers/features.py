@@ -3,6 +3,7 @@
 from typing import NamedTuple, TypeAlias
 
 import jax.numpy as jnp
+import numpy as np
 from jax.experimental.sparse import BCOO
 from jaxtyping import Array, Bool, Float
 
@@ -15,8 +16,13 @@ class Linear(NamedTuple):
     w: Float[Array, "features ..."]
     b: Float[Array, "..."]
 
-    def __call__(self, x: Matrix) -> Float[Array, "rows ..."]:
+    def __call__(self, x: Matrix | np.ndarray) -> Float[Array, "rows ..."]:
         return x @ self.w + self.b[None]
+
+
+def zero_model(x: Matrix, *outputs: int) -> Linear:
+    """Returns the model of the rows of `x` whose every output is zero."""
+    return Linear(jnp.zeros((x.shape[1], *outputs), x.dtype), jnp.zeros(outputs, x.dtype))
 
 
 def row_weights(x: Matrix, mask: Bool[Array, " rows"] | None) -> Float[Array, " rows"]:

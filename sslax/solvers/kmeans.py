@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.experimental.sparse import BCOO
 from jaxtyping import Array, Bool, Float, Int
 
 from sslax.solvers.features import Matrix, row_weights
@@ -62,7 +63,7 @@ def kmeans(
         return Solution(clusters, moved <= tolerance, state.iterations + 1, moved)
 
     with jax.default_matmul_precision("highest"):
-        squares = x**2
+        squares = BCOO((x.data**2, x.indices), shape=x.shape) if isinstance(x, BCOO) else x**2
         total = jnp.sum(weights @ squares)
         start = Clusters(centers, jnp.full(x.shape[0], -1), total)
         state = Solution(start, jnp.array(False), jnp.array(0), jnp.ones((), x.dtype))

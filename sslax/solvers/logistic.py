@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Int, ScalarLike
 
 from sslax.losses.agreement import co_regularized_loss
 from sslax.solvers.descent import minimize_linear
-from sslax.solvers.features import Linear, Matrix, centered, column_means, row_weights
+from sslax.solvers.features import Linear, Matrix, centered, column_means, row_weights, zero_model
 from sslax.solvers.solution import Solution
 
 
@@ -19,6 +19,7 @@ def co_regularize(
     c_u: ScalarLike,
     *,
     mask: Bool[Array, " rows"] | None = None,
+    init: tuple[Linear, ...] | None = None,
     tolerance: float = 1e-3,
     max_iterations: int = 2_000,
 ) -> Solution[tuple[Linear, ...]]:
@@ -31,6 +32,7 @@ def co_regularize(
         c: The weight of each labeled row's cross-entropy.
         c_u: The weight of each unlabeled row's disagreement.
         mask: False for rows that are only padding.
+        init: Models to start from, such as those of a similar problem. By default, zeros.
         tolerance: The relative gradient norm to reach.
         max_iterations: When to give up.
 
@@ -53,14 +55,11 @@ def co_regularize(
     def logits_fn(models: tuple[Linear, ...]) -> Array:
         return jnp.stack([model(x) for model, x in zip(uncentered(models), views, strict=True)])
 
-    zeros = tuple(
-        Linear(jnp.zeros((x.shape[1], num_classes), x.dtype), jnp.zeros(num_classes, x.dtype))
-        for x in views
-    )
+    init = init or tuple(zero_model(x, num_classes) for x in views)
     fit = minimize_linear(
         logits_fn,
-        lambda logits: co_regularized_loss(logits, labels, c * weights, c_u * weights),
-        zeros,
+        lambda logits, _: co_regularized_loss(logits, labels, c * weights, c_u * weights),
+        tuple(centered(model, -mean) for model, mean in zip(init, means, strict=True)),
         tolerance=tolerance,
         max_iterations=max_iterations,
     )
@@ -73,6 +72,7 @@ def logistic_regression(
     num_classes: int,
     c: ScalarLike,
     *,
+    init: Linear | None = None,
     tolerance: float = 1e-3,
     max_iterations: int = 2_000,
 ) -> Solution[Linear]:
@@ -87,6 +87,7 @@ def logistic_regression(
         c,
         c_u=0.0,
         mask=labels >= 0,
+        init=None if init is None else (init,),
         tolerance=tolerance,
         max_iterations=max_iterations,
     )

@@ -8,7 +8,12 @@ from sslax.solvers.features import Linear, Matrix
 
 
 def naive_bayes(
-    x: Matrix, labels: Int[Array, " rows"], num_classes: int, alpha: ScalarLike = 1.0
+    x: Matrix,
+    labels: Int[Array, " rows"],
+    num_classes: int,
+    alpha: ScalarLike = 1.0,
+    *,
+    balanced: bool = False,
 ) -> Linear:
     """Fits multinomial naive Bayes to the rows whose label is not -1.
 
@@ -17,6 +22,9 @@ def naive_bayes(
         labels: Class indices, with -1 for a row to leave out.
         num_classes: How many classes there are.
         alpha: The count added to every feature in every class.
+        balanced: Whether to scale the classes' counts to one total before adding `alpha` (Frank
+            and Bouckaert 2006). Otherwise smoothing flattens a small class more than a large
+            one, and common features all become evidence for the large one.
 
     Returns:
         The model whose outputs are the classes' logits.
@@ -27,6 +35,10 @@ def naive_bayes(
         0.75
     """
     members = jax.nn.one_hot(labels, num_classes, dtype=x.dtype)
-    counts = x.T @ members + alpha
+    counts = x.T @ members
+    if balanced:
+        totals = counts.sum(axis=0, keepdims=True)
+        counts = counts / jnp.where(totals > 0, totals, 1) * totals.mean()
+    counts = counts + alpha
     sizes = members.sum(axis=0)
     return Linear(jnp.log(counts / counts.sum(axis=0, keepdims=True)), jnp.log(sizes / sizes.sum()))

@@ -4,21 +4,22 @@ The objective is not convex. Both start from the labeled rows alone and raise th
 unlabeled rows in stages, following one local minimum.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Real, Scalar, ScalarLike
+from jaxtyping import Array, Bool, Float, Real, Scalar, ScalarLike
 
 from sslax.losses.s3vm import hinge_loss, smooth_hat_loss
 from sslax.solvers.descent import minimize_linear
-from sslax.solvers.features import Linear, Matrix, centered, column_means, row_weights
+from sslax.solvers.features import Linear, Matrix, centered, column_means, row_weights, zero_model
 from sslax.solvers.solution import Solution
 
 # Every stage but the last only provides a start for the next, so it is solved roughly.
-_ROUGH_TOLERANCE = 0.03
-_ROUGH_SWITCHES = 0.002
+_ROUGH_TOLERANCE = 0.1
 
 
 class Separator(NamedTuple):
@@ -31,12 +32,6 @@ class Separator(NamedTuple):
 
     model: Linear
     labels: Float[Array, " rows"]
-
-
-class _Switching(NamedTuple):
-    fit: Solution[Linear]
-    labels: Float[Array, " rows"]
-    stage: Int[Array, ""]
 
 
 def s3vm_switching(
@@ -54,8 +49,8 @@ def s3vm_switching(
     """Solves an S3VM by label switching (Joachims 1999).
 
     It minimises ½‖w‖² + c Σ hinge² + c_u Σ hinge² over the weights and over the labelings of the
-    unlabeled rows that have the given share of positives. Every pair of labels whose swap lowers
-    the objective is swapped at once (Sindhwani and Keerthi 2006).
+    unlabeled rows that have the given share of positives. After each descent step, every pair of
+    labels whose swap lowers the objective is swapped at once (Sindhwani and Keerthi 2006).
 
     Args:
         x: Dense or sparse rows.
@@ -67,10 +62,7 @@ def s3vm_switching(
         mask: False for rows that are only padding.
         stages: How many steps take the unlabeled weight from c_u / 10⁴ to c_u.
         tolerance: The relative gradient norm to reach.
-        max_iterations: The limit on descent steps and relabelings, over all stages.
-
-    Returns:
-        A solution that has converged if the gradient is small and no swap remains.
+        max_iterations: The limit on descent steps, over all stages.
 
     Example:
         >>> x = jnp.array([[-3.0], [-2.0], [-1.0], [1.0], [2.0], [9.0]])
@@ -81,37 +73,21 @@ def s3vm_switching(
     y, labeled, unlabeled, fraction = _split(x, y, mask, positive_fraction)
     mean = column_means(x, labeled + unlabeled)
     positives = jnp.round(fraction * unlabeled.sum())
-    schedule = jnp.concatenate([jnp.zeros(1, x.dtype), _ramp(1e-4, stages, x)])
 
-    def scores_fn(model: Linear) -> Array:
-        return centered(model, mean)(x)
-
-    def unfinished(state: _Switching) -> Array:
-        return (state.stage <= stages) & (state.fit.iterations < max_iterations)
-
-    def refit_and_switch(state: _Switching) -> _Switching:
-        last = state.stage == stages
-        costs = c * labeled + c_u * schedule[state.stage] * unlabeled
-        fit = minimize_linear(
-            scores_fn,
-            lambda scores: costs @ hinge_loss(state.labels * scores, squared=True),
-            state.fit.value,
-            tolerance=jnp.where(last, tolerance, _ROUGH_TOLERANCE),
-            max_iterations=max_iterations - state.fit.iterations,
-        )
+    def relabel(scores: Array) -> Array:
         # Labeling a row positive costs less the higher it scores, so the best balanced labeling
         # is a cut through the ranking.
-        top = _top(jnp.where(unlabeled > 0, scores_fn(fit.value), -jnp.inf), positives)
-        labels = jnp.where(unlabeled > 0, jnp.where(top, 1, -1), y)
-        allowed = jnp.where(last, 0, _ROUGH_SWITCHES * unlabeled.sum())
-        settled = jnp.sum(labels != state.labels) <= allowed
-        fit = fit._replace(iterations=state.fit.iterations + fit.iterations + 1)
-        return _Switching(fit, labels, state.stage + settled)
+        top = _top(jnp.where(unlabeled > 0, scores, -jnp.inf), positives)
+        return jnp.where(unlabeled > 0, jnp.where(top, 1, -1), y)
 
-    start = _Switching(_unsolved(x), y, jnp.array(0))
-    fit, labels, stage = jax.lax.while_loop(unfinished, refit_and_switch, start)
-    value = Separator(centered(fit.value, mean), labels)
-    return Solution(value, fit.converged & (stage > stages), fit.iterations, fit.residual)
+    def loss_fn(share: Scalar, scores: Array, labels: Array) -> Scalar:
+        return (c * labeled + share * c_u * unlabeled) @ hinge_loss(labels * scores, squared=True)
+
+    descend = partial(minimize_linear, lambda model: centered(model, mean)(x), latent_fn=relabel)
+    shares = jnp.concatenate([jnp.zeros(1, x.dtype), _ramp(1e-4, stages, x)])
+    fit = _follow(descend, loss_fn, shares, zero_model(x), tolerance, max_iterations)
+    model = centered(fit.value, mean)
+    return Solution(Separator(model, relabel(model(x))), *fit[1:])
 
 
 def s3vm_annealing(
@@ -135,31 +111,21 @@ def s3vm_annealing(
     y, labeled, unlabeled, fraction = _split(x, y, mask, positive_fraction)
     balanced = unlabeled.any()
     mean = column_means(x, jnp.where(balanced, unlabeled, labeled))
-    schedule = _ramp(1e-2, stages, x)
     mean_score = jnp.where(balanced, 2 * fraction - 1, 0)
 
     def scores_fn(model: Linear) -> Array:
         return centered(Linear(model.w, jnp.where(balanced, 0, model.b)), mean)(x)
 
-    def anneal(stage: Array, previous: Solution[Linear]) -> Solution[Linear]:
-        def loss_fn(scores: Array) -> Scalar:
-            scores = scores + mean_score
-            hats = unlabeled @ smooth_hat_loss(scores)
-            return c * labeled @ hinge_loss(y * scores, squared=True) + c_u * schedule[stage] * hats
+    def loss_fn(share: Scalar, scores: Array, _: None) -> Scalar:
+        scores = scores + mean_score
+        hats = unlabeled @ smooth_hat_loss(scores)
+        return c * labeled @ hinge_loss(y * scores, squared=True) + share * c_u * hats
 
-        fit = minimize_linear(
-            scores_fn,
-            loss_fn,
-            previous.value,
-            tolerance=jnp.where(stage == stages - 1, tolerance, _ROUGH_TOLERANCE),
-            max_iterations=max_iterations - previous.iterations,
-        )
-        return fit._replace(iterations=previous.iterations + fit.iterations)
-
-    fit = jax.lax.fori_loop(0, stages, anneal, _unsolved(x))
+    descend, shares = partial(minimize_linear, scores_fn), _ramp(1e-2, stages, x)
+    fit = _follow(descend, loss_fn, shares, zero_model(x), tolerance, max_iterations)
     model = centered(Linear(fit.value.w, fit.value.b + mean_score), mean)
     labels = jnp.where(unlabeled > 0, jnp.where(model(x) > 0, 1, -1), y)
-    return Solution(Separator(model, labels), fit.converged, fit.iterations, fit.residual)
+    return Solution(Separator(model, labels), *fit[1:])
 
 
 def _split(
@@ -179,9 +145,27 @@ def _ramp(first: float, stages: int, x: Matrix) -> Float[Array, " stages"]:
     return first ** jnp.linspace(0, 1, stages, dtype=x.dtype)[::-1]
 
 
-def _unsolved(x: Matrix) -> Solution[Linear]:
-    zero = Linear(jnp.zeros(x.shape[1], x.dtype), jnp.zeros((), x.dtype))
-    return Solution(zero, jnp.array(False), jnp.array(0), jnp.array(jnp.inf, x.dtype))
+def _follow(
+    descend: Callable[..., Solution[Linear]],
+    loss_fn: Callable[..., Scalar],
+    shares: Float[Array, " stages"],
+    start: Linear,
+    tolerance: float,
+    max_iterations: int,
+) -> Solution[Linear]:
+    """Descends on `loss_fn(share, ...)` for each share in turn, from where the last one ended."""
+
+    def advance(stage: Array, previous: Solution[Linear]) -> Solution[Linear]:
+        fit = descend(
+            partial(loss_fn, shares[stage]),
+            previous.value,
+            tolerance=jnp.where(stage == len(shares) - 1, tolerance, _ROUGH_TOLERANCE),
+            max_iterations=max_iterations - previous.iterations,
+        )
+        return fit._replace(iterations=previous.iterations + fit.iterations)
+
+    unsolved = Solution(start, jnp.array(False), jnp.array(0), jnp.full_like(start.b, jnp.inf))
+    return jax.lax.fori_loop(0, len(shares), advance, unsolved)
 
 
 def _top(scores: Float[Array, " rows"], count: Scalar) -> Bool[Array, " rows"]:
