@@ -5,11 +5,11 @@ import sys
 from collections.abc import Sequence
 
 import sslax
-from sslax.cli import bench, train
+from sslax.cli import bench, label, train
 from sslax.errors import DivergenceError, InputError, Interrupted
 from sslax.files import cache_dir
 
-COMMANDS = {"train": train, "bench": bench}
+COMMANDS = {"train": train, "bench": bench, "label": label}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -28,7 +28,8 @@ def read_svmlight(path: Path) -> tuple[sparse.csr_array, np.ndarray, tuple[str, 
         raise InputError(f"{path} has no features, or holds NaN or infinity; give finite numbers")
     # Hashed indices may run into the billions, and a model keeps a weight for each.
     used, indices = np.unique(x.indices, return_inverse=True)
-    x = sparse.csr_array((x.data, indices.astype(np.int32), x.indptr), (len(y), len(used)))
+    positions = indices.astype(np.int32), x.indptr.astype(np.int32)  # As a forest needs them.
+    x = sparse.csr_array((x.data, *positions), (len(y), len(used)))
     classes = np.unique(y[y != 0])
     labels = np.where(y != 0, np.searchsorted(classes, y), UNLABELED)
     return x, labels, tuple(f"{label:.15g}" for label in classes)

@@ -3,6 +3,7 @@
 import csv
 import difflib
 import itertools
+import re
 import statistics
 import unicodedata
 from collections import Counter
@@ -22,6 +23,7 @@ MAX_COLUMNS = 50_000
 
 # Ties go to the first: a comma is the likeliest to occur in every row for another reason.
 _DELIMITERS = "\t;,|"
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 class Table(NamedTuple):
@@ -85,7 +87,12 @@ def read_table(path: Path) -> Table:
     cells = _read_parquet(path) if path.suffix.lower() in PARQUET_SUFFIXES else _read_text(path)
     if not cells.num_rows:
         raise InputError(f"{path} has no rows; expected a header and a row for each example")
-    return Table(path, cells)
+    table = Table(path, cells)
+    if fold(str(cells[0][-1].as_py())).rstrip(":") in _TOTALS:
+        first = table.text(0).to_pylist()
+        if first.count(first[-1]) == 1:
+            raise InputError(f"{path} ends with a row of totals, {first[-1]!r}; remove that row")
+    return table
 
 
 def _check_width(path: Path, columns: int) -> None:
@@ -145,13 +152,22 @@ def _layout(lines: list[str]) -> tuple[str, int]:
         return max(widths.values(), default=0)
 
     delimiter = max(_DELIMITERS, key=agreement)
-    rows = split(delimiter)
-    if not agreement(delimiter):
-        return delimiter, 0
-    # A header is as full as a typical row, though an index column often has no name.
+    return delimiter, _title_rows(split(delimiter)) if agreement(delimiter) else 0
+
+
+def _title_rows(rows: list[list[str]]) -> int:
+    """A title fills under half a row, or a fuller row of words follows it."""
+    # The first cell always counts, since an index column often has no name.
     filled = [1 + sum(bool(cell.strip()) for cell in row[1:]) for row in rows]
-    typical = max(2, statistics.median_low(filled))
-    return delimiter, next((i for i, count in enumerate(filled) if count >= typical), 0)
+    words = [
+        not any(re.fullmatch(r"[-+\s.,]*\d[\d\s.,e+-]*", cell) for cell in row) for row in rows
+    ]
+    typical = statistics.median_low(filled)
+    for i, count in enumerate(filled):
+        outdone = any(words[j] and filled[j] > count for j in range(i + 1, min(i + 4, len(rows))))
+        if count > max(1, typical / 2) and not outdone:
+            return i
+    return 0
 
 
 def _rows(path: Path, file: TextIO, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -22,7 +22,10 @@ MAX_CATEGORIES = 100
 
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^id[\W_]|^unnamed: \d+$|^__index)|[a-z]I[dD]$")
 _COUNTER = re.compile(r"(?i)(^|[\W_])(index|key|no\.?|nr|number|row|#)$")
-_DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d{1,2}, \d{4})"  # noqa: E501
+_DATE = (
+    r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d"
+    r"|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d{1,2}, \d{4})"
+)
 
 
 def fit_encoding(table: Table, skip: Collection[int] = ()) -> Encoding:
@@ -82,7 +85,7 @@ def encode_table(table: Table, encoding: Encoding) -> np.ndarray:
 
 def _categories(table: Table, place: int) -> pa.Array:
     text = pc.utf8_normalize(without_missing(table.text(place)).fill_null(""), "NFKC")
-    return pc.replace_substring_regex(text, r"\s+", " ")
+    return pc.utf8_rtrim(pc.replace_substring_regex(text, r"\s+", " "), ".")
 
 
 def _check_numbers(table: Table, place: int, values: np.ndarray) -> None:
@@ -100,8 +103,8 @@ def _plan_numbers(name: str, numbers: np.ndarray) -> dict[str, float] | str:
         return "empty"
     if numbers.min() == numbers.max():
         return "constant"
-    counts_up = len(numbers) >= 10 and (np.diff(numbers) == 1).all()
-    if counts_up or (_COUNTER.search(name) and _distinct_integers(numbers)):
+    consecutive = len(numbers) >= 10 and (np.diff(np.sort(numbers)) == 1).all()
+    if consecutive or (_COUNTER.search(name) and _distinct_integers(numbers)):
         return "an identifier"
     unit = np.abs(numbers).max()  # Squares of the numbers themselves may overflow.
     scaled = numbers / unit

@@ -43,7 +43,8 @@ def table_dataset(
     ):
         raise InputError(
             f"{where} has no blank cell, and most hold {commonest!r}; if that means unlabeled, "
-            "clear those cells, and if it is a class, add a row with a blank label"
+            "clear those cells (or give `sslax label` --unlabeled), and if it is a class, "
+            "leave one label blank"
         )
     y = pc.index_in(text, pc.cast(classes, text.type)).fill_null(UNLABELED).to_numpy()
     encoding = fit_encoding(table, {target, *ignored})

@@ -61,7 +61,9 @@ def _proven_mark(point: np.ndarray, comma: np.ndarray) -> str | None:
 
 def _parse(text: pa.Array, mark: str) -> np.ndarray:
     coded = text.dictionary_encode()
-    bare = pc.replace_substring_regex(coded.dictionary, r"^'|\p{Sc}\pZ*|\pZ*[\p{Sc}%]$", "")
+    bare = pc.replace_substring_regex(
+        _without_unit(coded.dictionary), r"^'|\p{Sc}\pZ*|\pZ*[\p{Sc}%]$", ""
+    )
     bare = pc.replace_substring_regex(bare, r"^\((.*)\)$|^−(.*)$|^(.*)-$", r"-\1\2\3")
     group = r"[\pZ'’.]" if mark == "," else r"[\pZ'’,]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})"
@@ -70,3 +72,11 @@ def _parse(text: pa.Array, mark: str) -> np.ndarray:
     values = pc.if_else(pc.match_substring_regex(bare, number), plain, "inf").cast(pa.float64())
     values = pc.divide(values, pc.if_else(pc.ends_with(coded.dictionary, "%"), 100.0, 1.0))
     return values.take(coded.indices).to_numpy(zero_copy_only=False)
+
+
+def _without_unit(text: pa.Array) -> pa.Array:
+    """Drops a unit that every cell has. With mixed units the numbers are not comparable."""
+    units = pc.replace_substring_regex(text, r"^[\d.,+-]+\pZ*", "").unique()
+    if len(units) == 1 and (unit := units[0].as_py()).lstrip("°").replace("/", "").isalpha():
+        return pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(text, 0, -len(unit)))
+    return text
