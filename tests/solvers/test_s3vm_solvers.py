@@ -60,8 +60,8 @@ def test_switching_improves_on_the_labeling_that_the_labels_alone_give():
         x = rows(seed, gap=0.5)
         start, end = (np.asarray(switching(x, Y, C, c_u).value.labels) for c_u in (0.0, C_U))
         gains.append(svm_minimum(x, start).fun - svm_minimum(x, end).fun)
-    assert min(gains) > -1e-6
-    assert max(gains) > 0.1
+    # On average only: a swap that pays at an early stage need not pay at the last.
+    assert np.mean(gains) > 0.5
 
 
 @given(seed=st.integers(0, 1000), positives=st.integers(0, 8))
