@@ -35,7 +35,7 @@ def list_images(source: Path) -> list[Path]:
     if not source.is_dir():
         raise InputError(f"{source} is neither a file nor a folder; check the path")
     found, seen = [], set()
-    for folder, subfolders, names in os.walk(source, _refuse, followlinks=True):
+    for folder, subfolders, names in os.walk(source, onerror=_refuse, followlinks=True):
         seen.add(Path(folder).resolve())  # A link may lead back to a folder above it.
         subfolders[:] = sorted(
             name

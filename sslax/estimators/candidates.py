@@ -1,6 +1,7 @@
 """The methods that `sslax label` chooses among. What needs no labels is computed once."""
 
 import functools
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -22,6 +23,8 @@ LABELS_ONLY = ("logistic", "forest")
 # Labels only, the graph and self-training have a third of the vote each.
 BLENDED = {"logistic": 1, "forest": 1, "harmonic": 2, "self-training": 2}
 
+_WIDEST_GAP = 0.7  # A change of category, in two one-hot columns, then moves a row by about 1.
+
 
 def standardize(x: Features) -> Features:
     """Scales a table by column, images as a whole, and sparse rows to one length, in float32."""
@@ -32,7 +35,13 @@ def standardize(x: Features) -> Features:
         pixels = x.reshape(len(x), -1)
         return Scaling.fit(pixels)(pixels)
     # Clipped, or one wild cell would decide every distance from its row.
-    return StandardScaler().fit_transform(x).clip(-5, 5).astype(np.float32)
+    x = StandardScaler().fit_transform(x).clip(-5, 5).astype(np.float32)
+    # The gaps between a column's few values would split the rows into clusters that need not
+    # be classes, and the graph and self-training would follow those. So narrow the gaps.
+    gaps = (np.diff(np.sort(x[:: 1 + len(x) // 2000], axis=0), axis=0) > 0).sum(0)
+    width = np.ptp(x, axis=0) / np.maximum(gaps, 1)
+    x *= np.where(gaps < 10, _WIDEST_GAP / np.maximum(width, _WIDEST_GAP), 1)
+    return x
 
 
 class Candidates:
@@ -73,11 +82,14 @@ class Candidates:
     def _probabilities(self, method: str, labels: Labels) -> np.ndarray:
         known = labels >= 0
         if method in LABELS_ONLY:
-            forest = RandomForestClassifier(
-                max_samples=min(int(known.sum()), 10_000), random_state=self.seed
-            )
+            # A tree stores a value for every class at every node, so bound rows × classes.
+            rows = int(min(known.sum(), 10_000, 500_000 // (labels.max() + 1)))
+            forest = RandomForestClassifier(max_samples=rows, random_state=self.seed)
             model = forest if method == "forest" else LogisticRegression(max_iter=1000)
-            return model.fit(self.x[known], labels[known]).predict_proba(self.x)
+            with warnings.catch_warnings():
+                # scikit-learn takes few labels a class for a sign of regression.
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                return model.fit(self.x[known], labels[known]).predict_proba(self.x)
         if method == "s3vm":
             return estimators.S3VMClassifier().fit(self.x, labels).predict_proba(self.x)
         model = estimators.PoissonClassifier if method == "poisson" else type(self._harmonic)

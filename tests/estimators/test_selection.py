@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from sslax.estimators import selection
 from sslax.estimators.calibration import calibrate
-from sslax.estimators.candidates import blend, self_train
+from sslax.estimators.candidates import blend, self_train, standardize
 from sslax.estimators.selection import accuracy, choose, deal_folds, gain, label_rows
 
 
@@ -74,3 +74,10 @@ def test_on_noise_no_label_leaks_into_the_estimates(rng, monkeypatch):
     assert result.gain is None or result.gain.low < 0
     assert result.confidence[80:].mean() < 0.7
     assert result.predicted[:80].tolist() == labels[:80].tolist()
+
+
+def test_a_change_of_category_counts_as_one_standard_deviation(rng):
+    y, category = np.arange(200) % 2, rng.integers(2, size=200)
+    x = standardize(np.column_stack([6 * y + rng.normal(size=200), np.eye(2)[category]]))
+    assert x[:, 0].std() == pytest.approx(1)
+    assert np.linalg.norm(np.ptp(x[:, 1:], axis=0)) == pytest.approx(1, abs=0.02)

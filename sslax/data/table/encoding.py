@@ -42,7 +42,7 @@ def fit_encoding(table: Table, skip: Collection[int] = ()) -> Encoding:
         # Codes such as 1, 2 and 3+ are categories, but a typo among measurements is an error.
         if not others or (len(numbers) >= 4 * others and len(np.unique(numbers)) > 10):
             _check_numbers(table, place, values)
-            plan = _plan_numbers(name, numbers)
+            plan: dict[str, Any] | str = _plan_numbers(name, numbers)
         else:
             plan = _plan_categories(_categories(table, place))
         if isinstance(plan, str):
