@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.label_accuracy import draw, load
 
 
-def measure(title: str, x: np.ndarray, y: np.ndarray, labels: np.ndarray) -> None:
+def measure(title: str, x: np.ndarray, y: np.ndarray, labels: np.ndarray, *options: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         table, out = Path(folder, "table.csv"), Path(folder, "out.csv")
         with table.open("w") as file:
@@ -30,7 +30,7 @@ def measure(title: str, x: np.ndarray, y: np.ndarray, labels: np.ndarray) -> Non
         command = ["sslax", "label", table, "--label-column", "label", "--out", out]
         start = time.perf_counter()
         process = subprocess.Popen(
-            [sys.executable, "-m", *command],
+            [sys.executable, "-m", *command, *options],
             env={**os.environ, "SSLAX_CACHE": folder},
             stdout=subprocess.DEVNULL,
         )
@@ -58,6 +58,8 @@ def main() -> None:
     y = rng.integers(10, size=args.rows)
     x = 0.5 * rng.normal(size=(10, 50))[y] + rng.normal(size=(args.rows, 50))
     measure(f"{args.rows:,} × 50", x, y, draw(y, 10, 0))
+    # The default may choose a method that builds no graph, so time the dearest choice too.
+    measure(f"{args.rows:,} × 50, blend", x, y, draw(y, 10, 0), "--method", "blend")
 
 
 if __name__ == "__main__":
