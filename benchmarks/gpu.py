@@ -40,8 +40,10 @@ def first_step(
     config = msgspec.structs.replace(config, precision=precision)
     program = build_program(config, *data, jax.devices()[:1])
     with jax.default_matmul_precision("highest" if precision == "float32" else None):
-        state, metrics = jax.device_get(program.advancer(1)(program.init()))
-    moments = jax.tree.leaves(state.optimizers[0][0].mu)
+        state, metrics = jax.device_get(
+            program.advancer(1, program.method.stages[0])(program.init())
+        )
+    moments = jax.tree.leaves(state.optimizers[0][0][0].mu)
     return program, metrics["loss"].item(), np.concatenate([leaf.ravel() for leaf in moments])
 
 

@@ -17,10 +17,10 @@ from jax.flatten_util import ravel_pytree
 from benchmarks.step_speed import Timer, timer
 from sslax.data.dataset import Dataset
 from sslax.data.split import Split
-from sslax.methods.base import Method, Parts
+from sslax.methods.base import Method
 from sslax.methods.optimizer import kernels
 from sslax.models import norm
-from sslax.training.assembly import build_parts, build_program
+from sslax.training.assembly import Own, build_method, build_program
 from sslax.training.config import Config
 
 
@@ -37,14 +37,14 @@ class Lead:
 
     def prepare(self, config: Config, dataset: Dataset, split: Split, count: int) -> Timer:
         config = msgspec.structs.replace(config, precision=self.precision)
-        plain = build_parts(config, dataset.x_train.shape[1:], len(dataset.classes))
-        parts = plain._replace(network=lambda outputs: self.network(plain.network(outputs)))
-        parts = flattened(parts, config, dataset) if self.flat else parts
-        method = self.method(config.method.build(parts))
+        shape, classes = dataset.x_train.shape[1:], len(dataset.classes)
+        network = self.network(config.model.build(shape, classes, jnp.dtype(self.precision)))
+        own = flattened(network, config, dataset) if self.flat else Own({"model": network})
+        method = self.method(build_method(config, dataset, split, own))
         program = build_program(config, dataset, split, jax.devices()[:1], method)
         count = self.count or count
         with self.patch(), jax.set_mesh(program.mesh):
-            steps = program.jit_steps(count, self.unroll, **self.jit_options)
+            steps = program.jit_steps(count, method.stages[0], self.unroll, **self.jit_options)
             compiled = steps.lower(program.blank, program.data).compile()
         return timer(program, count, lambda state: compiled(state, program.data))
 
@@ -65,25 +65,30 @@ class PaddedStem(nn.Module):
 
 
 def drawing_in_the_step(method: Method) -> Method:
-    return method._replace(
-        draw=lambda key: key,
-        step=lambda state, batch, key: method.step(state, batch, method.draw(key)),
+    (stage,) = method.stages
+    inside = stage._replace(
+        step=lambda state, batch, key: stage.step(state, batch, method.draw(key))
     )
+    return method._replace(draw=lambda key: key, stages=(inside,))
 
 
-def flattened(parts: Parts, config: Config, dataset: Dataset) -> Parts:
+def flattened(network: nn.Module, config: Config, dataset: Dataset) -> Own:
     """Keeps the parameters as one vector, so that Adam, decay and the average are one kernel."""
-    network = parts.network(parts.num_classes)
     shapes = jax.eval_shape(network.init, jax.random.key(0), np.float32(dataset.x_train[:1]))
     params = jax.tree.map(lambda leaf: np.ones(leaf.shape, leaf.dtype), shapes["params"])
     decays, unravel = ravel_pytree(jax.tree.map(np.multiply, params, kernels(params)))
     decays = np.asarray(decays, bool)
 
-    class Flat:
-        def init(self, key: jax.Array, x: jax.Array) -> dict[str, Any]:
-            variables = network.init(key, x)
+    class Flat(nn.Module):
+        def __call__(self, x: jax.Array, train: bool = False, groups: int = 1) -> None:
+            """Tells sslax which arguments `apply` takes."""
+
+        @nn.nowrap
+        def init(self, *args: Any, **options: Any) -> dict[str, Any]:
+            variables = network.init(*args, **options)
             return variables | {"params": ravel_pytree(variables["params"])[0]}
 
+        @nn.nowrap
         def apply(self, variables: dict[str, Any], *args: Any, **options: Any) -> Any:
             return network.apply(
                 variables | {"params": unravel(variables["params"])}, *args, **options
@@ -95,7 +100,7 @@ def flattened(parts: Parts, config: Config, dataset: Dataset) -> Parts:
         optax.stateless_with_tree_map(lambda change, flat: change + rate * decays * flat),
         optax.scale_by_learning_rate(config.optimizer.learning_rate),
     )
-    return parts._replace(network=lambda _: Flat(), optimizer=optimizer)
+    return Own({"model": Flat()}, optimizer)
 
 
 def command_buffers(*kinds: str) -> dict[str, Any]:

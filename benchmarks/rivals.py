@@ -70,7 +70,7 @@ def serve(config: Config, options: list[str]) -> None:
 
     from benchmarks.torch_mixmatch import build_step
 
-    data = stand_in(config.data.source)
+    data = stand_in(config.data)
     step, parameters = build_step(config, data.x_train, data.y_train, options)
 
     def step_ms(seconds: float) -> float:

@@ -19,7 +19,7 @@ Timer = Callable[[float], float | None]
 
 
 def timer(program: Program, count: int, advance: Callable | None = None) -> Timer:
-    advance = advance or program.advancer(count)
+    advance = advance or program.advancer(count, program.method.stages[-1])
     state, _ = jax.block_until_ready(advance(program.init()))
 
     def step_ms(seconds: float) -> float:

@@ -19,3 +19,7 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class Choice(Section, frozen=True, tag_field="name"):
     """One of several kinds of table, chosen by the key `name`."""
+
+    @property
+    def name(self) -> str:
+        return str(self.__struct_config__.tag)

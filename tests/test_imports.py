@@ -20,4 +20,5 @@ assert not heavy, heavy
 
 
 def test_the_pure_functions_load_nothing_heavy():
-    subprocess.run([sys.executable, "-c", PROGRAM, *sslax.__all__], check=True)
+    pure = set(sslax.__all__) - {"fit", "load_run", "Trained"}
+    subprocess.run([sys.executable, "-c", PROGRAM, *pure], check=True)

@@ -1,12 +1,12 @@
 """Fill in a table's blank labels, and say whether the unlabeled rows helped."""
 
 import argparse
-import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sslax.cli.runs import refuse_extras
 from sslax.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,12 +36,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
-    if rest:
-        raise InputError(f"unrecognised arguments: {' '.join(rest)}; see sslax label --help")
+    refuse_extras(rest)
     if not 0 <= args.seed < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}; got {args.seed}")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Class names may be in any script.
     import numpy as np
 
     from sslax.data.limits import check_size

@@ -1,15 +1,19 @@
 """The entry point. Each command imports what it needs when it runs, so that help is instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
 import sslax
-from sslax.cli import bench, label, train
+from sslax.cli import bench, encode, export, label, predict, sample, score, train
 from sslax.errors import DivergenceError, InputError, Interrupted
 from sslax.files import cache_dir
 
-COMMANDS = {"train": train, "bench": bench, "label": label}
+COMMANDS = {
+    command.__name__.rpartition(".")[2]: command
+    for command in (train, label, predict, export, encode, score, sample, bench)
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,6 +27,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         )
     args, rest = parser.parse_known_args(argv)
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # Users' names may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _cache_compilation()
         COMMANDS[args.command].run(args, rest)

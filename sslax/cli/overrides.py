@@ -40,11 +40,10 @@ def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
 
 
 def _value(key: str, texts: list[str]) -> Any:
-    if key == "data.source":  # A path is text, whatever it looks like.
+    if key in ("data.source", "data.label_column"):  # These are text, whatever they look like.
         return " ".join(texts)
     values = [_scalar(text) for text in texts] or [True]
-    single = len(values) == 1 and (isinstance(values[0], list) or not key.endswith("widths"))
-    return values[0] if single else values
+    return values[0] if len(values) == 1 else values
 
 
 def _scalar(text: str) -> Any:

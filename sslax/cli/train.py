@@ -23,40 +23,65 @@ def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
     import msgspec
 
     from sslax.data.dataset import UNLABELED
-    from sslax.data.sources import load
-    from sslax.training.config import load_config
+    from sslax.data.sources import load, own_path
     from sslax.training.folder import default_folder
 
     overrides = parse_overrides(rest)
-    config = load_config(args.config, overrides)
+    config = _resolve(args.config, overrides)
     if args.show:
         print(msgspec.toml.encode(config).decode(), end="")
         return
 
-    dataset = load(config.data.source)
-    # A config's label budget suits its own dataset. Data that comes with its own unlabeled
-    # rows in that one's place keeps every label that it has.
-    swapped = "data.source" in overrides and "data.labels" not in overrides
-    if swapped and Path(config.data.source).expanduser().exists() and UNLABELED in dataset.y_train:
-        config = load_config(args.config, overrides | {"data.labels": "all"})
+    dataset = load(config.data)
+    if path := own_path(config.data.source):
+        # A config's label budget suits its own dataset. Data that takes that one's place keeps
+        # every label, unless it is a fully labeled array, as benchmarks are.
+        partly = dataset.encoding is not None or UNLABELED in dataset.y_train
+        if partly and "data.source" in overrides:
+            overrides.setdefault("data.labels", "all")
+        config = _resolve(args.config, overrides | {"data.source": str(path.absolute())})
+    if dataset.encoding and dataset.encoding["kind"] == "table":
+        for name, reason in dataset.encoding["table"]["left_out"].items():
+            print(f"left out the column {name!r}: {reason}")
     folder = args.out or default_folder(args.config, config)
 
-    from sslax.training import experiment
+    if hasattr(config, "estimator"):
+        from sslax.estimators import experiment as estimator_experiment
 
-    _report(experiment.run(config, dataset, folder, args.baseline), folder)
+        _report(estimator_experiment.run(config, dataset, folder, args.baseline), folder, True)
+    else:
+        from sslax.training import experiment
+
+        trained = experiment.run(config, dataset, folder, args.baseline)
+        _report(trained.summary, folder, "predict" in trained.outputs)
 
 
-def _report(summary: dict[str, Any], folder: Path) -> None:
-    from sslax.training.progress import format_score
+def _resolve(name: str, overrides: dict[str, Any]) -> Any:
+    from sslax.training.config import Config
+    from sslax.training.tables import parse, read_table
+
+    table = read_table(name, overrides)
+    if "estimator" not in table:
+        return parse(table, Config)
+
+    from sslax.estimators.config import EstimatorConfig
+
+    return parse(table, EstimatorConfig)
+
+
+def _report(summary: dict[str, Any], folder: Path, classifies: bool) -> None:
+    from sslax.training.progress import format_score, is_score
 
     rows = f"{summary['labeled']:,} labeled and {summary['unlabeled']:,} unlabeled rows"
-    print(f"{summary['method']} on {rows}")
-    scores = [name for name in summary if name.startswith(("validation_", "test_", "median_"))]
+    print(f"{summary['method']} on {rows}" if classifies else summary["method"])
+    if "prior" in summary:
+        print(f"class prior: {summary['prior']:.3f}")
+    scores = list(filter(is_score, summary))
     for name in scores:
         line = f"{name.replace('_', ' ')}: {format_score(name, summary[name])}"
         if (alone := summary.get(f"baseline_{name}")) is not None:
             line += f" (labels only: {format_score(name, alone)})"
         print(line)
-    if not scores:
+    if classifies and not scores:
         print("no held-out error: the data has no test rows, and data.validation is 0")
-    print(f"run folder: {folder}")
+    print(f"report: {folder / 'report.html'}")

@@ -1,8 +1,8 @@
 """A dataset in memory, and the checks that any source passes to become one."""
 
 import hashlib
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,13 +14,17 @@ MAX_CLASSES = 100_000
 
 
 class Dataset(NamedTuple):
-    """Examples with class indices. Images are NHWC, and a missing test set has no rows."""
+    """Examples with class indices. Images are NHWC, and a missing test set has no rows.
+
+    `encoding` says, in plain JSON values, how a table's cells or image files became the examples.
+    """
 
     x_train: np.ndarray
     y_train: np.ndarray
     x_test: np.ndarray
     y_test: np.ndarray
     classes: tuple[str, ...]
+    encoding: Mapping[str, Any] | None = None
 
     def fingerprint(self) -> str:
         """A hash of the contents, by which a run recognises its data."""
@@ -50,10 +54,10 @@ def from_arrays(
     """
     if (x_test is None) != (y_test is None) and y_train is not None:
         raise InputError("x_test and y_test must be given together")
-    x = _examples("x_train", x_train)
+    x = as_examples("x_train", x_train)
     if not len(x):
         raise InputError("x_train has no rows")
-    held_out = x[:0] if x_test is None else _examples("x_test", x_test)
+    held_out = x[:0] if x_test is None else as_examples("x_test", x_test)
     if held_out.shape[1:] != x.shape[1:]:
         raise InputError(
             f"each row of x_train has shape {x.shape[1:]}, but x_test has {held_out.shape[1:]}"
@@ -74,7 +78,21 @@ def from_arrays(
     return Dataset(x, codes[: len(x)], held_out, codes[len(x) :], names)
 
 
-def _examples(name: str, values: ArrayLike) -> np.ndarray:
+def against_the_rest(dataset: Dataset, positive: Sequence[str | int]) -> Dataset:
+    """Makes the classes named into class 1 and all others into class 0."""
+    names = [str(name) for name in positive]
+    if strangers := [name for name in names if name not in dataset.classes]:
+        raise InputError(
+            f"data.positive names {strangers[0]!r}, but the classes are "
+            f"{', '.join(dataset.classes[:20])}"
+        )
+    codes = np.array([*(name in names for name in dataset.classes), UNLABELED], np.int32)
+    y_train, y_test = codes[dataset.y_train], codes[dataset.y_test]
+    return dataset._replace(y_train=y_train, y_test=y_test, classes=("negative", "positive"))
+
+
+def as_examples(name: str, values: ArrayLike) -> np.ndarray:
+    """Checks an array of examples, and makes images NHWC."""
     x = np.asarray(values)
     if x.dtype.kind not in "buif":
         raise InputError(f"{name} must hold numbers, not {x.dtype}")

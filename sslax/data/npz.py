@@ -2,25 +2,38 @@
 
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from sslax.data.dataset import Dataset, from_arrays
+from sslax.data.limits import MAX_ARRAY_BYTES, check_size
 from sslax.errors import InputError
 
+ARRAYS = ("x_train", "y_train", "x_test", "y_test", "classes")
 
-def read_npz(path: Path) -> Dataset:
-    """Reads the arrays named as `Dataset`'s fields, in any letter case. Never unpickles."""
+
+def read_arrays(path: Path, names: Sequence[str]) -> tuple[dict[str, np.ndarray], list[str]]:
+    """The arrays with these names, in any letter case, and all names found. Never unpickles."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             found = archive.files
-            wanted = [name for name in found if name.lower() in Dataset._fields]
-            arrays = {name.lower(): archive[name] for name in wanted}
+            wanted = [name for name in found if name.lower() in names]
+            size = sum(member.file_size for member in archive.zip.infolist())
+            check_size(str(path), size, "use fewer rows, or store images as uint8", MAX_ARRAY_BYTES)
+            return {name.lower(): archive[name] for name in wanted}, found
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path} is damaged or is not an .npz file ({error})") from error
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(f"{path} must hold plain arrays of numbers or text ({error})") from error
+
+
+def read_npz(path: Path) -> Dataset:
+    """Reads a dataset."""
+    arrays, found = read_arrays(path, ARRAYS)
     if missing := [name for name in ("x_train", "y_train") if name not in arrays]:
         raise InputError(
             f"{path} has no array {missing[0]}, only {', '.join(found) or 'an empty archive'}; "
@@ -34,4 +47,4 @@ def read_npz(path: Path) -> Dataset:
 
 def write_npz(path: Path, dataset: Dataset) -> None:
     """Writes what `read_npz` reads."""
-    np.savez(path, **dataset._asdict())
+    np.savez(path, **{name: getattr(dataset, name) for name in ARRAYS})

@@ -1,9 +1,11 @@
 """The affine map from a dataset's values to a network's inputs."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Array
+
+Stored = TypeVar("Stored", Array, np.ndarray)
 
 
 class Scaling(NamedTuple):
@@ -17,7 +19,9 @@ class Scaling(NamedTuple):
         """Maps the range of images to [-1, 1], and standardises each column of a table."""
         if x.ndim == 2:
             offset, scale = x.mean(0, np.float64), x.std(0, np.float64)
-            return cls(offset, np.where(x.max(0) > x.min(0), scale, 1))
+            span = x.max(0).astype(np.float64) - x.min(0)
+            # The floor keeps a column that is rarely nonzero from giving huge inputs.
+            return cls(offset, np.where(span > 0, np.maximum(scale, span / 10), 1))
         low, high = float(x.min()), float(x.max())
         return cls(np.array((high + low) / 2), np.array((high - low) / 2 or 1.0))
 
@@ -25,7 +29,11 @@ class Scaling(NamedTuple):
         """What the device stores: bytes as they are, and anything else scaled to float32."""
         return x if x.dtype == np.uint8 else ((x - self.offset) / self.scale).astype(np.float32)
 
-    def unpack(self, x: Array) -> Array:
+    def undo(self, inputs: np.ndarray) -> np.ndarray:
+        """The dataset's values for a network's inputs."""
+        return inputs * self.scale + self.offset
+
+    def unpack(self, x: Stored) -> Stored:
         """The network's input, from what `pack` made."""
         if x.dtype != np.uint8:
             return x

@@ -5,29 +5,59 @@ from pathlib import Path
 import numpy as np
 
 from sslax.data.catalog import CATALOG
-from sslax.data.dataset import Dataset, from_arrays
+from sslax.data.dataset import Dataset, against_the_rest, from_arrays
 from sslax.data.npz import read_npz
+from sslax.data.split import DataConfig
 from sslax.errors import InputError
 
 
-def load(source: str) -> Dataset:
-    """Loads "digits", a set in the catalog, an .npz file or a prepared TFDS dataset."""
+def load(config: DataConfig) -> Dataset:
+    """Loads the source, with two classes if `config.positive` names any."""
+    dataset = _read(config)
+    return against_the_rest(dataset, config.positive) if config.positive else dataset
+
+
+def own_path(source: str) -> Path | None:
+    """The user's file or folder that `source` names, if it names one."""
+    path = Path(source).expanduser()
+    named = source in ("digits", "", *CATALOG) or (path / "dataset_info.json").is_file()
+    return path if not named and (path.exists() or path.suffix.lower() == ".npz") else None
+
+
+def _read(config: DataConfig) -> Dataset:
+    source = config.source
     if source == "digits":
         return digits()
-    path = Path(source).expanduser()
-    if source not in CATALOG and (path.is_file() or path.suffix.lower() == ".npz"):
-        return read_npz(path)
+    if path := own_path(source):
+        return _read_own(path, config)
 
     from sslax.data import builders, prepared  # Importing TFDS takes seconds.
 
     if source in CATALOG:
         return prepared.read(builders.prepare(source, CATALOG[source]))
-    if builder := prepared.find(str(path)):
+    if builder := prepared.find(str(Path(source).expanduser())):
         return prepared.read(builder)
     raise InputError(
-        f"data.source {source!r} is not an .npz file, a prepared TFDS dataset "
+        f"data.source {source!r} is not a file, a folder, a prepared TFDS dataset "
         f"or one of digits, {', '.join(CATALOG)}"
     )
+
+
+def _read_own(path: Path, config: DataConfig) -> Dataset:
+    if path.suffix.lower() == ".npz":
+        return read_npz(path)
+    if path.is_dir():
+        from sslax.data.images_folder import image_dataset
+
+        side = None if config.image_side == "auto" else config.image_side
+        return image_dataset(path, side)._replace(encoding={"kind": "images"})
+
+    from sslax.data.table import table_dataset
+
+    if not config.label_column:
+        raise InputError(f"{path} is read as a table, so name its labels with --data.label_column")
+    dataset, encoding = table_dataset(path, config.label_column)
+    return dataset._replace(encoding={"kind": "table", "table": encoding})
 
 
 def digits() -> Dataset:
@@ -41,14 +71,14 @@ def digits() -> Dataset:
     return from_arrays(x[train], y[train], x[test], y[test])
 
 
-def stand_in(source: str, rows: int = 10_000) -> Dataset:
-    """Random data shaped like `source`. A set in the catalog is not downloaded."""
-    if source in CATALOG:
-        shape, num_classes = CATALOG[source][:2]
+def stand_in(config: DataConfig, rows: int = 10_000) -> Dataset:
+    """Random data shaped like the source. A set in the catalog is not downloaded."""
+    if config.source in CATALOG:
+        shape, num_classes = CATALOG[config.source][:2]
         dtype = np.dtype(np.uint8)
     else:
-        real = load(source)
+        real = load(config)
         shape, num_classes, dtype = real.x_train.shape[1:], len(real.classes), real.x_train.dtype
         rows = min(rows, len(real.x_train))
     x = np.random.default_rng(0).integers(0, 256, (rows, *shape), np.uint8).astype(dtype)
-    return from_arrays(x, np.arange(rows) % max(num_classes, 2))
+    return from_arrays(x, np.arange(rows) % (2 if config.positive else max(num_classes, 2)))

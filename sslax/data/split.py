@@ -13,6 +13,10 @@ class DataConfig(Section, frozen=True):
     source: str = "digits"
     labels: Count | Literal["all"] = "all"
     validation: Natural = 0
+    label_column: str = ""
+    image_side: Count | Literal["auto"] = "auto"
+    positive: tuple[str | int, ...] = ()
+    negatives: Natural = 0
 
 
 class Split(NamedTuple):
@@ -27,6 +31,8 @@ def draw_split(dataset: Dataset, config: DataConfig, seed: int) -> Split:
     """Holds out the validation rows, then picks the labeled ones, in the classes' proportions."""
     y = dataset.y_train
     shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(y != UNLABELED))
+    if config.positive:
+        return _positive_split(y, shuffled, config)
     present = len(np.unique(y[shuffled]))
     wanted = present if config.labels == "all" else config.labels
     if wanted < present:
@@ -41,6 +47,23 @@ def draw_split(dataset: Dataset, config: DataConfig, seed: int) -> Split:
     labeled = shuffled[~np.isin(shuffled, validation)]
     if config.labels != "all":
         labeled = _stratified(labeled, y, config.labels, reserve=0, least=1)
+    return _split(y, labeled, validation)
+
+
+def _positive_split(y: np.ndarray, shuffled: np.ndarray, config: DataConfig) -> Split:
+    """Keeps the labels of `labels` positives and `negatives` negatives."""
+    validation = _stratified(shuffled, y, config.validation, reserve=1, least=0)
+    rest = shuffled[~np.isin(shuffled, validation)]
+    labeled = []
+    for label, key, wanted in [(1, "labels", config.labels), (0, "negatives", config.negatives)]:
+        rows = rest[y[rest] == label]
+        if wanted != "all" and int(wanted) > len(rows):
+            raise InputError(f"data.{key} is {wanted:,}, but that class has {len(rows):,} rows")
+        labeled.append(rows if wanted == "all" else rows[: int(wanted)])
+    return _split(y, np.concatenate(labeled), validation)
+
+
+def _split(y: np.ndarray, labeled: np.ndarray, validation: np.ndarray) -> Split:
     unlabeled = np.setdiff1d(np.arange(len(y)), np.concatenate([labeled, validation]))
     return Split(np.sort(labeled), unlabeled, np.sort(validation))
 

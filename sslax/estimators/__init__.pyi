@@ -9,5 +9,6 @@ from .graph import PoissonClassifier as PoissonClassifier
 from .graph import SpectralClassifier as SpectralClassifier
 from .linear import LogisticClassifier as LogisticClassifier
 from .linear import NaiveBayesClassifier as NaiveBayesClassifier
+from .pu import PUClassifier as PUClassifier
 from .s3vm import S3VMClassifier as S3VMClassifier
 from .self_training import SelfTrainingClassifier as SelfTrainingClassifier

@@ -2,13 +2,15 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray, Scalar
+from jaxtyping import PRNGKeyArray
 
 from sslax.losses.consistency import consistency_loss, cross_entropy
 from sslax.losses.mixmatch import Mixing, Pairing, draw_pairing, mix_pairs
 from sslax.losses.targets import guess_labels
-from sslax.methods.base import Batch, Method, Parts, State
-from sslax.methods.classifier import classifier, forward
+from sslax.methods.base import Batch, Method, State
+from sslax.methods.classifier import classifier
+from sslax.methods.descent import Result
+from sslax.methods.parts import Parts
 from sslax.schema import Choice, Count, Natural, NonNegative, Positive
 
 Drawn = tuple[PRNGKeyArray, Pairing]
@@ -24,31 +26,32 @@ class MixMatch(Choice, frozen=True, tag="mixmatch"):
     mixing: Mixing = "all"
 
     def build(self, parts: Parts) -> Method:
-        network = parts.network(parts.num_classes)
+        network = parts.network("model", parts.num_classes)
         size, views = self.batch_size, self.num_augmentations
 
         def draw(key: PRNGKeyArray) -> Drawn:
-            augment_key, key = jax.random.split(key)
-            return augment_key, draw_pairing(key, size, views * size, self.alpha, self.mixing)
+            keys = jax.random.split(key, 4)
+            return keys[1:], draw_pairing(keys[0], size, views * size, self.alpha, self.mixing)
 
-        def loss(state: State, batch: Batch, drawn: Drawn) -> tuple[Scalar, tuple]:
-            key, pairing = drawn
+        def loss(state: State, batch: Batch, drawn: Drawn) -> Result:
+            (augment_key, guess_key, key), pairing = drawn
             x, y, u = batch["labeled"]["x"], batch["labeled"]["y"], batch["unlabeled"]["x"]
-            inputs = parts.augment(key, jnp.concatenate([x, u.repeat(views, axis=0)]))
+            inputs = parts.augment(augment_key, jnp.concatenate([x, u.repeat(views, axis=0)]))
 
             # An image's views are adjacent, so each BatchNorm group is one augmentation of the
             # batch. Guessing leaves the running statistics alone.
-            logits, _ = forward(network, jax.lax.stop_gradient(state), inputs[size:], views)
+            logits, _ = network.train(jax.lax.stop_gradient(state), inputs[size:], guess_key, views)
             guess = guess_labels(logits.reshape(size, views, -1).swapaxes(0, 1), self.temperature)
             labels = jax.nn.one_hot(y, parts.num_classes)
             targets = mix_pairs(pairing, jnp.concatenate([labels, guess.repeat(views, axis=0)]))
 
             # Each group gets its share of labeled rows, as in the reference's interleaved passes.
-            logits, buffers = forward(network, state, mix_pairs(pairing, inputs), views + 1)
+            logits, buffers = network.train(state, mix_pairs(pairing, inputs), key, views + 1)
             loss_x = cross_entropy(logits[:size], targets[:size])
             loss_u = consistency_loss(logits[size:], targets[size:])
             ramp = jnp.minimum(state.step / self.ramp_steps, 1) if self.ramp_steps else 1
             metrics = {"labeled_loss": loss_x, "unlabeled_loss": loss_u}
             return loss_x + self.lambda_u * ramp * loss_u, (buffers, metrics)
 
-        return classifier(network, parts, {"labeled": size, "unlabeled": size}, loss, draw)
+        streams = {"labeled": size, "unlabeled": size}
+        return classifier(network, parts, streams, loss)._replace(draw=draw)

@@ -1,6 +1,12 @@
 """Every method that the `[method]` table can name."""
 
+from sslax.methods.autoencoder import Autoencoder
+from sslax.methods.gan import GAN
+from sslax.methods.m2 import M2
 from sslax.methods.mixmatch import MixMatch
+from sslax.methods.pu import PU
+from sslax.methods.stacked import StackedAutoencoder
 from sslax.methods.supervised import Supervised
+from sslax.methods.vae import VAE
 
-MethodConfig = MixMatch | Supervised
+MethodConfig = MixMatch | Supervised | PU | Autoencoder | StackedAutoencoder | VAE | M2 | GAN

@@ -1,11 +1,13 @@
 """Training on the labeled rows alone: the baseline that unlabeled data must beat."""
 
 import jax
-from jaxtyping import PRNGKeyArray, Scalar
+from jaxtyping import PRNGKeyArray
 
 from sslax.losses.consistency import cross_entropy
-from sslax.methods.base import Batch, Method, Parts, State
-from sslax.methods.classifier import classifier, forward
+from sslax.methods.base import Batch, Method, State
+from sslax.methods.classifier import classifier
+from sslax.methods.descent import Result
+from sslax.methods.parts import Parts
 from sslax.schema import Choice, Count
 
 
@@ -13,12 +15,12 @@ class Supervised(Choice, frozen=True, tag="supervised"):
     batch_size: Count = 64
 
     def build(self, parts: Parts) -> Method:
-        network = parts.network(parts.num_classes)
+        network = parts.network("model", parts.num_classes)
 
-        def loss(state: State, batch: Batch, key: PRNGKeyArray) -> tuple[Scalar, tuple]:
-            labeled = batch["labeled"]
-            logits, buffers = forward(network, state, parts.augment(key, labeled["x"]))
-            targets = jax.nn.one_hot(labeled["y"], parts.num_classes)
-            return cross_entropy(logits, targets), (buffers, {})
+        def loss(state: State, batch: Batch, key: PRNGKeyArray) -> Result:
+            augment_key, key = jax.random.split(key)
+            x, y = parts.augment(augment_key, batch["labeled"]["x"]), batch["labeled"]["y"]
+            logits, buffers = network.train(state, x, key)
+            return cross_entropy(logits, jax.nn.one_hot(y, parts.num_classes)), (buffers, {})
 
         return classifier(network, parts, {"labeled": self.batch_size}, loss)

@@ -4,8 +4,8 @@ import flax.linen as nn
 from jax.typing import DTypeLike
 
 from sslax.errors import InputError
-from sslax.models.convnet import ConvNet
-from sslax.models.mlp import MLP
+from sslax.models.convnet import ConvDecoder, ConvNet
+from sslax.models.mlp import MLP, Activation
 from sslax.models.wide_resnet import WideResNet
 from sslax.schema import Choice, Count, Fraction, Positive, Widths
 
@@ -14,9 +14,13 @@ Shape = tuple[int, ...]
 
 class MLPConfig(Choice, frozen=True, tag="mlp"):
     widths: tuple[Count, ...] = (256, 256)
+    activation: Activation = "relu"
 
     def build(self, shape: Shape, outputs: int, dtype: DTypeLike) -> nn.Module:
-        return MLP(outputs, self.widths, dtype)
+        return MLP(outputs, self.widths, self.activation, dtype)
+
+    def build_decoder(self, shape: Shape, dtype: DTypeLike) -> nn.Module:
+        return MLP(shape, self.widths[::-1], self.activation, dtype)
 
 
 class ConvNetConfig(Choice, frozen=True, tag="convnet"):
@@ -26,6 +30,10 @@ class ConvNetConfig(Choice, frozen=True, tag="convnet"):
     def build(self, shape: Shape, outputs: int, dtype: DTypeLike) -> nn.Module:
         _require_images(shape)
         return ConvNet(outputs, self.widths, self.momentum, dtype)
+
+    def build_decoder(self, shape: Shape, dtype: DTypeLike) -> nn.Module:
+        _require_images(shape)
+        return ConvDecoder(shape, self.widths[::-1], self.momentum, dtype)
 
 
 class WideResNetConfig(Choice, frozen=True, tag="wide_resnet"):
@@ -45,6 +53,9 @@ class WideResNetConfig(Choice, frozen=True, tag="wide_resnet"):
         widths = tuple(max(round(16 * self.width), 1) << stage for stage in range(self.stages))
         blocks = (self.depth - 4) // (2 * self.stages)
         return WideResNet(outputs, widths, blocks, self.momentum, dtype)
+
+    def build_decoder(self, shape: Shape, dtype: DTypeLike) -> nn.Module:
+        raise InputError("a Wide ResNet has no decoder; use --model.name mlp or convnet")
 
 
 ModelConfig = MLPConfig | ConvNetConfig | WideResNetConfig

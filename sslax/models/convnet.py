@@ -1,5 +1,6 @@
-"""A small convolutional classifier."""
+"""A small convolutional network, and its mirror image."""
 
+import math
 from collections.abc import Sequence
 
 import flax.linen as nn
@@ -33,4 +34,32 @@ class ConvNet(nn.Module):
         norm = norm_layers(self, train, groups, self.momentum)
         for width in self.widths:
             x = norm()(nn.Conv(width, (3, 3), 2, use_bias=False, dtype=self.dtype)(x))
-        return nn.Dense(self.outputs)(widen(x).reshape(len(x), -1))
+        return nn.Dense(self.outputs)(widen(x).reshape(x.shape[0], -1))
+
+
+class ConvDecoder(nn.Module):
+    """`ConvNet` in reverse: a linear layer, then 4 × 4 convolutions that double the resolution.
+
+    Attributes:
+        shape: Of one output image, which is cropped from the next multiple of the stride.
+        widths: Channels at each resolution, from the coarsest.
+        momentum: The decay of BatchNorm's running statistics.
+        dtype: Of activations. Parameters, statistics and outputs are float32.
+    """
+
+    shape: tuple[int, ...]
+    widths: Sequence[int] = (128, 64, 32)
+    momentum: float = 0.999
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self, z: Float[Array, "batch latent"], train: bool = False, groups: int = 1
+    ) -> Float[Array, "batch height width channels"]:
+        norm = norm_layers(self, train, groups, self.momentum)
+        height, width, channels = self.shape
+        coarsest = (*(-(-side >> len(self.widths)) for side in (height, width)), self.widths[0])
+        x = nn.Dense(math.prod(coarsest), dtype=self.dtype)(z).reshape(-1, *coarsest)
+        for features in (*self.widths[1:], channels):
+            x = nn.ConvTranspose(features, (4, 4), (2, 2), dtype=self.dtype)(norm()(x))
+        return widen(x[:, :height, :width])

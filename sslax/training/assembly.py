@@ -1,25 +1,37 @@
 """From a config and a dataset to a program, with the choices that depend on the hardware."""
 
-import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
 from sslax.data.dataset import Dataset
-from sslax.data.pools import pools
+from sslax.data.pools import check_pools, pools
 from sslax.data.sampling import MAX_DRAWS
 from sslax.data.scaling import Scaling
 from sslax.data.split import Split, visible_labels
 from sslax.errors import InputError
-from sslax.methods.base import Method, Parts
+from sslax.methods.base import Method
+from sslax.methods.parts import Parts
 from sslax.training import cost
 from sslax.training.config import Config
 from sslax.training.program import Program, Resident
 
 STEPS_PER_DISPATCH = 64
+
+
+class Own(NamedTuple):
+    """A user's Flax modules, by the network that each replaces, and Optax optimiser."""
+
+    modules: Mapping[str, Any] = {}
+    optimizer: optax.GradientTransformation | None = None
+
+
+NOTHING = Own()
 
 
 def precision(config: Config) -> str:
@@ -29,29 +41,39 @@ def precision(config: Config) -> str:
     return "float32" if jax.default_backend() == "cpu" else "bfloat16"
 
 
-def build_parts(config: Config, shape: tuple[int, ...], num_classes: int) -> Parts:
-    dtype = jnp.dtype(precision(config))
+def build_parts(
+    config: Config,
+    shape: tuple[int, ...],
+    num_classes: int,
+    rows: Mapping[str, int] | None = None,
+    own: Own = NOTHING,
+) -> Parts:
     return Parts(
-        network=functools.partial(config.model.build, shape, dtype=dtype),
-        optimizer=config.optimizer.build(config.steps),
+        shape=shape,
+        num_classes=num_classes,
+        rows=rows or {},
+        steps=config.steps,
+        model=config.model,
+        modules=own.modules,
+        dtype=jnp.dtype(precision(config)),
+        optimizer=lambda steps: own.optimizer or config.optimizer.build(steps),
         ema_decay=config.optimizer.ema_decay,
         augment=config.augment,
-        num_classes=num_classes,
-        dtype=dtype,
     )
 
 
-def build_method(config: Config, dataset: Dataset, split: Split) -> Method:
+def build_method(config: Config, dataset: Dataset, split: Split, own: Own = NOTHING) -> Method:
     """Builds the config's method, and refuses one that the data or the devices cannot serve."""
-    method = config.method.build(
-        build_parts(config, dataset.x_train.shape[1:], len(dataset.classes))
-    )
-    pools(dataset, split, method.streams)
+    rows = pools(dataset, split)
+    sizes = {name: len(pool) for name, pool in rows.items()}
+    parts = build_parts(config, dataset.x_train.shape[1:], len(dataset.classes), sizes, own)
+    method = config.method.build(parts)
+    check_pools(dataset, rows, method.streams)
     devices = jax.device_count()
     for name, size in method.streams.items():
         if size % devices:
             raise InputError(
-                f"a batch of {size} {name} rows does not divide among {devices} devices; "
+                f"a batch of {size} rows from {name!r} does not divide among {devices} devices; "
                 f"make it a multiple of {devices}"
             )
         if config.steps * size > MAX_DRAWS:
@@ -67,22 +89,24 @@ def build_program(
     method: Method | None = None,
 ) -> Program:
     """Builds the config's method, unless given another, and puts its data on the devices."""
-    x = dataset.x_train
     method = method or build_method(config, dataset, split)
-    rows = pools(dataset, split, method.streams)
-    data = Resident(x, visible_labels(dataset, split), rows, np.uint32(config.seed))
-    return Program(method, data, Scaling.fit(x), devices)
+    rows = {name: pool for name, pool in pools(dataset, split).items() if name in method.streams}
+    data = Resident(dataset.x_train, visible_labels(dataset, split), rows, np.uint32(config.seed))
+    return Program(method, data, Scaling.fit(dataset.x_train), devices)
 
 
 def steps_per_dispatch(config: Config, program: Program) -> int:
     """How many steps one call to the devices takes."""
     if config.loop.steps_per_dispatch != "auto":
         return config.loop.steps_per_dispatch
+    stages = program.method.stages
     # XLA's CPU convolutions are many times slower inside a loop.
-    if jax.default_backend() == "cpu" and cost.has_convolution(program.step_jaxpr):
+    if jax.default_backend() == "cpu" and any(
+        cost.has_convolution(program.step_jaxpr(stage)) for stage in stages
+    ):
         return 1
     # Every other length is another compilation, so prefer one that divides the run.
-    period = math.gcd(config.steps, min(config.eval_every, config.steps))
+    period = math.gcd(min(config.eval_every, config.steps), *(stage.end for stage in stages))
     lengths = range(STEPS_PER_DISPATCH, STEPS_PER_DISPATCH // 8 - 1, -1)
     return next((length for length in lengths if period % length == 0), STEPS_PER_DISPATCH)
 

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from sslax.errors import InputError
 from sslax.methods.base import State
 
 
@@ -36,3 +37,15 @@ class Checkpoints:
         items = {"state": ocp.args.StandardRestore(target), "record": ocp.args.JsonRestore()}
         restored = self._manager.restore(step, args=ocp.args.Composite(**items))
         return restored["state"], restored["record"]
+
+
+def read_weights(folder: Path) -> State:
+    """The newest state of a run, without its optimisers. The run may still be training."""
+    steps = ocp.utils.checkpoint_steps(folder.resolve()) if folder.is_dir() else []
+    if not steps:
+        raise InputError(f"{folder.parent} has no checkpoint yet")
+    handler = ocp.PyTreeCheckpointer()
+    path = folder.resolve() / str(max(steps)) / "state"
+    layout = handler.metadata(path).item_metadata.tree
+    as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), layout)
+    return State(**handler.restore(path, restore_args=as_numpy) | {"optimizers": ()})

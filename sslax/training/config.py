@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sslax.data.split import DataConfig
+from sslax.errors import InputError
 from sslax.methods.augmentation import AugmentConfig
 from sslax.methods.mixmatch import MixMatch
 from sslax.methods.optimizer import OptimizerConfig
@@ -19,6 +20,7 @@ class LoopConfig(Section, frozen=True):
 
     steps_per_dispatch: Count | Literal["auto"] = "auto"
     checkpoint_seconds: Positive = 60.0
+    progress: bool = True
     tensorboard: bool = False
 
 
@@ -44,4 +46,9 @@ def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
         >>> load_config("mixmatch_digits", {"method.temperature": 1.0}).method.temperature
         1.0
     """
-    return parse(read_table(name, overrides), Config)
+    table = read_table(name, overrides)
+    if "estimator" in table:
+        raise InputError(
+            f"{name} names an estimator, which has no training step; use `sslax train`"
+        )
+    return parse(table, Config)

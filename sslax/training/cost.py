@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from jax.extend import core
+from jax.interpreters import partial_eval
 
 
 def equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
@@ -15,6 +16,11 @@ def equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
 
 def has_convolution(jaxpr: core.Jaxpr) -> bool:
     return any(eqn.primitive.name == "conv_general_dilated" for eqn in equations(jaxpr))
+
+
+def used_inputs(jaxpr: core.Jaxpr) -> list[bool]:
+    """Which inputs the outputs depend on."""
+    return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[1]
 
 
 def flops(jaxpr: core.Jaxpr) -> float:

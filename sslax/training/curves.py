@@ -6,12 +6,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from sslax.training.metrics import Row
+from sslax.training.progress import is_score
 
 
 def learning_curves(histories: Mapping[str, list[Row]]) -> Figure:
     """One panel for the loss and for each held-out score, with a line for each run."""
     first = next(iter(histories.values()))
-    names = ["loss", *(name for name in first[-1] if name.startswith(("validation_", "test_")))]
+    names = ["loss", *filter(is_score, first[0])]
     figure = Figure((4.5 * len(names), 3.4), layout="constrained")
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         for title, history in histories.items():

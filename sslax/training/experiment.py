@@ -1,103 +1,127 @@
 """A whole run: its folder, its training, its labels-only baseline and its summary."""
 
+import hashlib
+import re
 import statistics
 from pathlib import Path
 
 import msgspec
 
 from sslax.data.dataset import Dataset
-from sslax.data.scaling import Scaling
+from sslax.data.description import describe
 from sslax.data.split import Split, draw_split, held_out
 from sslax.errors import InputError
-from sslax.files import replacing
-from sslax.methods.base import Method
 from sslax.methods.supervised import Supervised
 from sslax.training import loop
-from sslax.training.assembly import build_method, build_program, describe_devices, precision
+from sslax.training.assembly import (
+    NOTHING,
+    Own,
+    build_method,
+    build_program,
+    describe_devices,
+    precision,
+)
 from sslax.training.config import Config
-from sslax.training.folder import FORMAT_VERSION, Summary, claim, read_json, write_json
-from sslax.training.metrics import read_history
+from sslax.training.folder import Summary, begin_summary, claim, write_json
+from sslax.training.program import Program
+from sslax.training.trained import Trained, load_run
+
+COMPARED = ("validation_error", "test_error")
 
 
-def run(config: Config, dataset: Dataset, folder: Path, baseline: bool = False) -> Summary:
-    """Trains, resumes or recalls the run in `folder`, and returns its summary.
+def run(
+    config: Config,
+    dataset: Dataset,
+    folder: Path | None,
+    baseline: bool = False,
+    own: Own = NOTHING,
+) -> Trained:
+    """Trains, resumes or recalls a run.
 
     Args:
         config: The settings. A folder that holds a run with other settings is refused.
-        dataset: What `config.data.source` names.
-        folder: Where the run is kept.
+        dataset: What `config.data` names.
+        folder: Where the run is kept. With None, nothing is written.
         baseline: Whether also to train the same network on the same labels alone, in the
             subfolder `baseline`.
+        own: The user's own networks and optimiser.
     """
+    # Whatever cannot work is refused here, before the folder is claimed.
     split = draw_split(dataset, config.data, config.seed)
-    if baseline and not held_out(dataset, split):
-        raise InputError("--baseline needs rows to compare on: add x_test, or set data.validation")
-    return _run(config, dataset, split, folder, baseline)
+    method = build_method(config, dataset, split, own)
+    if baseline:
+        if "predict" not in method.outputs:
+            raise InputError(
+                f"--baseline compares classifiers, and {config.method.name} is not one"
+            )
+        if not held_out(dataset, split):
+            raise InputError(
+                "--baseline needs rows to compare on: add x_test, or set data.validation"
+            )
+        build_method(_labels_only(config), dataset, split, own)
+    data = describe(dataset)
+    if own != NOTHING:
+        step = _hash_of_steps(build_program(config, dataset, split, method=method))
+        data = msgspec.structs.replace(data, own_networks=tuple(own.modules), own_step=step)
 
+    def train(config: Config, split: Split, folder: Path | None) -> Trained:
+        if folder and (folder / "summary.json").exists():
+            return load_run(folder, own.modules)
+        program = build_program(
+            config, dataset, split, method=build_method(config, dataset, split, own)
+        )
+        outcome = loop.train(config, program, held_out(dataset, split), folder)
+        summary = _summarize(config, program, split, outcome)
+        if folder:
+            write_json(folder / "summary.json", summary)
+        return Trained(config, data, outcome.state, summary, own.modules)
 
-def describe_data(dataset: Dataset) -> Summary:
-    """What a run keeps about its dataset."""
-    scaling = Scaling.fit(dataset.x_train)
-    return {
-        "fingerprint": dataset.fingerprint(),
-        "shape": dataset.x_train.shape[1:],
-        "classes": dataset.classes,
-        **{name: values.tolist() for name, values in scaling._asdict().items()},
-    }
-
-
-def _run(config: Config, dataset: Dataset, split: Split, folder: Path, baseline: bool) -> Summary:
-    # A config that cannot be built is refused here, before it has claimed the folder.
-    method = build_method(config, dataset, split)
-    with claim(folder, config, describe_data(dataset), split) as split:
-        saved = read_json(folder / "summary.json")
-        summary = saved or _train(config, method, dataset, split, folder)
-        if summary != saved:
-            _conclude(folder, summary)
+    with claim(folder, config, data, split) as split:
+        trained = train(config, split, folder)
         if baseline:
-            labels_only = Supervised(config.method.batch_size)
-            other = msgspec.structs.replace(config, method=labels_only)
-            scores = _run(other, dataset, split, folder / "baseline", baseline=False)
-            compared = summary | {
-                f"baseline_{name}": scores[name]
-                for name in ("validation_error", "test_error")
-                if name in scores
-            }
-            if compared != summary:
-                _conclude(folder, summary := compared)
-    return summary
+            subfolder = folder and folder / "baseline"
+            with claim(subfolder, _labels_only(config), data, split):
+                scores = train(_labels_only(config), split, subfolder).summary
+            _compare(trained, scores, folder)
+        if folder and not (folder / "report.html").exists():
+            from sslax.training.conclusion import conclude  # Importing Matplotlib takes a second.
+
+            conclude(folder, trained, dataset, split)
+    return trained
 
 
-def _train(config: Config, method: Method, dataset: Dataset, split: Split, folder: Path) -> Summary:
-    program = build_program(config, dataset, split, method=method)
-    _, record, resumed_from_step = loop.train(config, program, held_out(dataset, split), folder)
-    last = record.history[-1]
-    summary = {
-        "format_version": FORMAT_VERSION,
-        "method": config.method.__struct_config__.tag,
+def _labels_only(config: Config) -> Config:
+    return msgspec.structs.replace(config, method=Supervised(config.method.batch_size))
+
+
+def _compare(trained: Trained, scores: Summary, folder: Path | None) -> None:
+    before = trained.summary
+    trained.summary = before | {
+        f"baseline_{name}": scores[name] for name in COMPARED if name in scores
+    }
+    if folder and trained.summary != before:
+        (folder / "report.html").unlink(missing_ok=True)
+        write_json(folder / "summary.json", trained.summary)
+
+
+def _summarize(config: Config, program: Program, split: Split, outcome: loop.Outcome) -> Summary:
+    history = outcome.record.history
+    summary = begin_summary(config.method.name, split) | {
         "steps": config.steps,
-        "resumed_from_step": resumed_from_step,
-        "step_ms": 1000 * record.seconds / config.steps,
+        "resumed_from_step": outcome.resumed_from_step,
+        "step_ms": 1000 * outcome.record.seconds / config.steps,
         "compile_seconds": program.compile_seconds,
         "device": describe_devices(program.devices),
         "precision": precision(config),
-        "labeled": len(split.labeled),
-        "unlabeled": len(split.unlabeled),
-        **{name: last[name] for name in last if name.startswith(("validation_", "test_"))},
+        **{name: value for name, value in history[-1].items() if name not in ("step", "seconds")},
     }
     # The paper's figure. In a short run the last 20 evaluations would reach back too far.
-    if "test_error" in last and len(record.history) >= 100:
-        errors = [row["test_error"] for row in record.history[-20:]]
-        summary["median_test_error"] = statistics.median(errors)
+    if "test_error" in summary and len(history) >= 100:
+        summary["median_test_error"] = statistics.median(row["test_error"] for row in history[-20:])
     return summary
 
 
-def _conclude(folder: Path, summary: Summary) -> None:
-    from sslax.training.curves import learning_curves  # Importing Matplotlib takes a second.
-
-    histories = {summary["method"]: read_history(folder)}
-    if any(name.startswith("baseline_") for name in summary):
-        histories["labels only"] = read_history(folder / "baseline")
-    with replacing(folder / "curves.png") as partial:
-        learning_curves(histories).savefig(partial, dpi=120)
-    write_json(folder / "summary.json", summary)
+def _hash_of_steps(program: Program) -> str:
+    """Tells one user's network or optimiser from another, which no config can."""
+    text = "".join(str(program.step_jaxpr(stage)) for stage in program.method.stages)
+    return hashlib.sha256(re.sub("0x[0-9a-f]+", "", text).encode()).hexdigest()

@@ -12,11 +12,13 @@ import filelock
 import msgspec
 import numpy as np
 
+from sslax.data.description import Description
 from sslax.data.split import Split
 from sslax.errors import InputError
 from sslax.files import replacing
 
 FORMAT_VERSION = 1
+OPENING_FILES = ("data.json", "split.npz", "config.toml")
 
 Summary = dict[str, Any]
 
@@ -29,15 +31,20 @@ def default_folder(name: str, config: msgspec.Struct) -> Path:
 
 
 @contextmanager
-def claim(folder: Path, config: msgspec.Struct, data: Summary, split: Split) -> Iterator[Split]:
+def claim(
+    folder: Path | None, config: msgspec.Struct, data: Description, split: Split
+) -> Iterator[Split]:
     """Locks a folder, starts a run in it or checks that it holds this one, and yields its split.
 
     Args:
-        folder: A new or empty folder, or one that holds a run.
+        folder: A new or empty folder, one that holds a run, or None to keep nothing.
         config: The run's settings.
-        data: A description of the dataset, with its "fingerprint".
+        data: The description of its dataset.
         split: The split to use, unless the folder holds one already.
     """
+    if folder is None:
+        yield split
+        return
     names = {path.name for path in folder.glob("*")}
     if not names & {".lock", "data.json"} and any(not name.startswith(".") for name in names):
         raise InputError(f"{folder} holds other files and no run; choose another --out")
@@ -47,19 +54,26 @@ def claim(folder: Path, config: msgspec.Struct, data: Summary, split: Split) -> 
         lock.acquire()
     except filelock.Timeout as error:
         raise InputError(f"another process is training in {folder}") from error
+    # data.json is written last, so a run exists only once its other files do.
+    fresh = not (folder / "data.json").exists()
     try:
-        # data.json is written last, so a run exists only once its other files do.
-        if (folder / "data.json").exists():
+        if not fresh:
             _check_same_run(folder, config, data)
         else:
             with replacing(folder / "config.toml") as partial:
                 partial.write_bytes(msgspec.toml.encode(config))
             with replacing(folder / "split.npz") as partial:
                 np.savez(partial, **split._asdict())
-            write_json(folder / "data.json", data)
+            write_json(folder / "data.json", msgspec.to_builtins(data))
         with np.load(folder / "split.npz") as saved:
             split = Split(**saved)
         yield split
+    except InputError:
+        # A run that was refused before it made anything does not hold on to its folder.
+        if fresh and {path.name for path in folder.iterdir()} <= {".lock", *OPENING_FILES}:
+            for name in OPENING_FILES:
+                (folder / name).unlink(missing_ok=True)
+        raise
     finally:
         lock.release()
 
@@ -86,8 +100,25 @@ def read_json(path: Path) -> Summary | None:
     return contents
 
 
-def _check_same_run(folder: Path, config: msgspec.Struct, data: Summary) -> None:
-    saved_data = read_json(folder / "data.json") or {}
+def read_description(folder: Path) -> Description:
+    """The description of a run's dataset."""
+    if (contents := read_json(folder / "data.json")) is None:
+        raise InputError(f"{folder} is not a run folder: it has no data.json")
+    return msgspec.convert(contents, Description)
+
+
+def begin_summary(method: str, split: Split) -> Summary:
+    """What every kind of run reports."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "method": method,
+        "labeled": len(split.labeled),
+        "unlabeled": len(split.unlabeled),
+    }
+
+
+def _check_same_run(folder: Path, config: msgspec.Struct, data: Description) -> None:
+    saved_data = read_description(folder)
     try:
         saved: Any = tomllib.loads((folder / "config.toml").read_text("utf-8"))
         # Through the schema, so that keys added by a later release take their defaults.
@@ -101,8 +132,10 @@ def _check_same_run(folder: Path, config: msgspec.Struct, data: Summary) -> None
                 f"{folder} holds a run with {key} = {old.get(key)!r}, not {value!r}; "
                 "choose another --out"
             )
-    if saved_data.get("fingerprint") != data["fingerprint"]:
+    if saved_data.fingerprint != data.fingerprint:
         raise InputError(f"{folder} holds a run on different data; choose another --out")
+    if saved_data.own_step != data.own_step:
+        raise InputError(f"{folder} holds a run with another model or optimiser; choose another")
 
 
 def _settings(config: msgspec.Struct) -> dict[str, Any]:

@@ -1,9 +1,7 @@
 """The one training loop."""
 
-import dataclasses
 import time
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +11,9 @@ import numpy as np
 from sslax.errors import DivergenceError, Interrupted
 from sslax.methods.base import State
 from sslax.training.assembly import steps_per_dispatch
-from sslax.training.checkpoints import Checkpoints
 from sslax.training.config import Config
-from sslax.training.metrics import Log, Record
+from sslax.training.journal import open_journal
+from sslax.training.metrics import Record
 from sslax.training.program import Program
 from sslax.training.progress import ProgressBar
 from sslax.training.signals import deferred_signals
@@ -29,64 +27,66 @@ class Outcome(NamedTuple):
     resumed_from_step: int
 
 
-def train(config: Config, program: Program, held_out: HeldOut, folder: Path) -> Outcome:
+def train(config: Config, program: Program, held_out: HeldOut, folder: Path | None) -> Outcome:
     """Trains to `config.steps`, starting from the folder's newest checkpoint if it has one.
 
     Raises:
         DivergenceError: At the first step whose loss is not finite.
-        Interrupted: On Ctrl-C or SIGTERM, once the state is saved.
+        Interrupted: On Ctrl-C or SIGTERM, once the state is saved in the folder.
     """
-    title = str(config.method.__struct_config__.tag)
-    bar = ProgressBar(title, config.steps, sum(program.method.streams.values()))
-    with deferred_signals() as signals, Checkpoints(folder / "checkpoints") as checkpoints, bar:
-        if restored := checkpoints.restore(program.blank):
-            state, record = program.place(restored[0]), Record(**restored[1])
-        else:
-            state, record = program.init(), Record()
+    method = program.method
+    with (
+        deferred_signals(folder is not None) as signals,
+        open_journal(folder, program.blank, config.loop.tensorboard) as journal,
+        ProgressBar(config.method.name, config.steps, not config.loop.progress) as bar,
+    ):
+        state = program.place(journal.state) if journal.state else program.init()
+        record, saved_at = journal.record, time.monotonic()
         step = first_step = saved_step = int(state.step)
-        saved_at = time.monotonic()
         chunk = steps_per_dispatch(config, program)
+        images = {stage: program.rows_per_step(stage) for stage in method.stages}
 
-        with closing(Log(folder, record.history, config.loop.tensorboard)) as log:
-            while step < config.steps:
-                next_row = min((step // config.eval_every + 1) * config.eval_every, config.steps)
-                count = min(chunk, next_row - step)
-                advance = program.advancer(count)
-                start = time.perf_counter()
-                state, metrics = advance(state)
-                metrics = jax.device_get(metrics)
-                record.add(metrics, time.perf_counter() - start)
-                if not (finite := np.isfinite(metrics["loss"])).all():
-                    raise _diverged("loss", step + int(finite.argmin()) + 1, saved_step)
-                step += count
-                bar.advance(step, record.seconds / step)
+        while step < config.steps:
+            stage = method.stage_at(step)
+            next_row = min((step // config.eval_every + 1) * config.eval_every, stage.end)
+            count = min(chunk, next_row - step)
+            advance = program.advancer(count, stage)
+            start = time.perf_counter()
+            state, metrics = advance(state)
+            metrics = jax.device_get(metrics)
+            record.add(metrics, time.perf_counter() - start)
+            if not (finite := np.isfinite(metrics["loss"])).all():
+                raise _diverged("loss", step + int(finite.argmin()) + 1, saved_step)
+            step += count
+            bar.advance(step, record.seconds / step, images[stage])
 
-                stopping = bool(signals)
-                overdue = time.monotonic() - saved_at >= config.loop.checkpoint_seconds
-                if not (step == next_row or overdue or stopping):
-                    continue
-                # A copy, because the next dispatch reuses the device's buffers.
-                snapshot = jax.tree.map(np.array, state)
-                if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(snapshot)):
-                    raise _diverged("state", step, saved_step)
-                if step == next_row:
-                    row = record.close_row(step, _scores(program, state, held_out))
-                    log.append(row)
-                    bar.report(row)
-                checkpoints.save(snapshot, dataclasses.asdict(record))
-                saved_step, saved_at = step, time.monotonic()
-                if stopping:
-                    break
+            stopping = bool(signals)
+            overdue = time.monotonic() - saved_at >= config.loop.checkpoint_seconds
+            if not (step == next_row or overdue or stopping):
+                continue
+            # A copy, because the next dispatch reuses the device's buffers.
+            snapshot = jax.tree.map(np.array, state)
+            if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(snapshot)):
+                raise _diverged("state", step, saved_step)
+            row = None
+            if step == next_row:
+                scores = _scores(program, state, held_out, final=step == config.steps)
+                bar.report(row := record.close_row(step, scores))
+            saved_step, saved_at = step if journal.save(snapshot, row) else 0, time.monotonic()
+            if stopping:
+                break
     if signals:
         raise Interrupted(signals[0], step)
     return Outcome(state, record, first_step)
 
 
-def _scores(program: Program, state: State, held_out: HeldOut) -> dict[str, float]:
+def _scores(program: Program, state: State, held_out: HeldOut, final: bool) -> dict[str, float]:
+    measures = [program.method.score, program.method.final_score if final else None]
     return {
         f"{name}_{score}": value
         for name, rows in held_out.items()
-        for score, value in program.evaluate(state, *rows).items()
+        for measure in filter(None, measures)
+        for score, value in program.evaluate(measure, state, *rows).items()
     }
 
 

@@ -14,7 +14,8 @@ from jaxtyping import Array, PRNGKeyArray
 
 from sslax.data.sampling import batch_positions
 from sslax.data.scaling import Scaling
-from sslax.methods.base import BATCH_AXIS, Batch, Method, Metrics, State, across_devices
+from sslax.methods.base import BATCH_AXIS, Batch, Method, Metrics, Stage, State, across_devices
+from sslax.training import cost
 
 EVAL_ROWS = 512
 
@@ -48,7 +49,10 @@ class Program:
         self.replicated = NamedSharding(self.mesh, jax.P())
         self.data = self.place(data._replace(x=scaling.pack(data.x)))
         self.compile_seconds = 0.0
-        self._step = jax.jit(self.take_step, inline=True)
+        self._steps = {
+            stage: jax.jit(functools.partial(self.take_step, stage), inline=True)
+            for stage in method.stages
+        }
         self._compiled: dict[Any, jax.stages.Compiled] = {}
 
     def place(self, tree: Any) -> Any:
@@ -72,17 +76,19 @@ class Program:
         }
         return rows, self.method.draw(jax.random.fold_in(step_key, step))
 
-    def take_step(self, data: Resident, state: State, drawn: Any) -> tuple[State, Metrics]:
+    def take_step(
+        self, stage: Stage, data: Resident, state: State, drawn: Any
+    ) -> tuple[State, Metrics]:
         rows, randomness = drawn
-        return self.method.step(state, self._gather(data, rows), randomness)
+        return stage.step(state, self._gather(data, rows), randomness)
 
     def take_steps(
-        self, state: State, data: Resident, count: int, unroll: int = 1
+        self, state: State, data: Resident, count: int, stage: Stage, unroll: int = 1
     ) -> tuple[State, Metrics]:
         """Draws for `count` steps at once, takes them, and stacks their metrics."""
         steps = state.step + jnp.arange(count, dtype=jnp.int32)
         drawn = jax.vmap(self.draw, (None, 0))(data, steps)
-        step = functools.partial(self._step, data)
+        step = functools.partial(self._steps[stage], data)
         return jax.lax.scan(step, state, drawn, unroll=True if count == 1 else unroll)
 
     def _gather(self, data: Resident, rows: Mapping[str, Array]) -> Batch:
@@ -99,36 +105,49 @@ class Program:
         """The state's shapes and dtypes."""
         return self._shapes(self._first_state, self.data)
 
-    @functools.cached_property
-    def step_jaxpr(self) -> Jaxpr:
+    def step_jaxpr(self, stage: Stage) -> Jaxpr:
         """One step, traced."""
         drawn = self._shapes(self.draw, self.data, self.blank.step)
         with jax.set_mesh(self.mesh):
-            return self._step.trace(self.data, self.blank, drawn).jaxpr.jaxpr
+            return self._steps[stage].trace(self.data, self.blank, drawn).jaxpr.jaxpr
 
     @functools.cached_property
     def _first_state(self) -> Callable[[Resident], State]:
         return jax.jit(self.first_state, out_shardings=self.replicated)
 
     def init(self) -> State:
-        return self._compile("init", self._first_state, self.data)(self.data)
+        return self._compile("init", lambda: self._first_state, self.data)(self.data)
 
-    def advancer(self, count: int) -> Callable[[State], tuple[State, Metrics]]:
+    def advancer(self, count: int, stage: Stage) -> Callable[[State], tuple[State, Metrics]]:
         """Compiles a function that takes `count` steps. It uses up the state that it is given."""
-        compiled = self._compile(count, self.jit_steps(count), self.blank, self.data)
+        compiled = self._compile(
+            (count, stage.name), lambda: self.jit_steps(count, stage), self.blank, self.data
+        )
         return lambda state: compiled(state, self.data)
 
-    def jit_steps(self, count: int, unroll: int = 1, **options: Any) -> jax.stages.Wrapped:
-        steps = functools.partial(self.take_steps, count=count, unroll=unroll)
+    def jit_steps(
+        self, count: int, stage: Stage, unroll: int = 1, **options: Any
+    ) -> jax.stages.Wrapped:
+        steps = functools.partial(self.take_steps, count=count, stage=stage, unroll=unroll)
         options.setdefault("donate_argnums", 0)
         return jax.jit(steps, out_shardings=self.replicated, **options)
 
-    def evaluate(self, state: State, x: np.ndarray, y: np.ndarray) -> dict[str, float]:
-        """The mean of each of the method's scores over held-out rows."""
+    def rows_per_step(self, stage: Stage) -> int:
+        """How many rows a stage's step reads, counting only the streams that it uses."""
+        jaxpr = self.step_jaxpr(stage)
+        drawn = self._shapes(self.draw, self.data, self.blank.step)
+        inputs = jax.tree.structure((self.data, self.blank, drawn))
+        _, _, (used, _) = jax.tree.unflatten(inputs, cost.used_inputs(jaxpr))
+        return sum(size for name, size in self.method.streams.items() if used[name])
+
+    def evaluate(
+        self, measure: Callable, state: State, x: np.ndarray, y: np.ndarray
+    ) -> dict[str, float]:
+        """The means of one of the method's scores over held-out rows."""
 
         def score(state: State, x: Array, y: Array, index: Array) -> Metrics:
             x = self.scaling.unpack(across_devices(x))
-            return self.method.score(state, {"x": x, "y": y, "index": index})
+            return measure(state, {"x": x, "y": y, "index": index})
 
         size = EVAL_ROWS - EVAL_ROWS % len(self.devices)
         parts = []
@@ -136,7 +155,7 @@ class Program:
             # The last batch wraps around, to keep one shape.
             index = np.arange(start, start + size, dtype=np.int32) % len(x)
             args = state, *self.place((self.scaling.pack(x[index]), y[index], index))
-            parts.append(self._compile(("score", x.dtype), jax.jit(score), *args)(*args))
+            parts.append(self._compile((measure, x.dtype), lambda: jax.jit(score), *args)(*args))
         return {
             name: float(np.concatenate([part[name] for part in parts])[: len(x)].mean(dtype=float))
             for name in parts[0]
@@ -147,11 +166,11 @@ class Program:
             shapes = jax.eval_shape(function, *args)
         return jax.tree.map(lambda leaf: leaf.update(sharding=self.replicated), shapes)
 
-    def _compile(self, name: Any, function: Any, *args: Any) -> jax.stages.Compiled:
+    def _compile(self, name: Any, make: Callable, *args: Any) -> jax.stages.Compiled:
         if name not in self._compiled:
             start = time.perf_counter()
             with jax.set_mesh(self.mesh):
-                self._compiled[name] = function.lower(*args).compile()
+                self._compiled[name] = make().lower(*args).compile()
             self.compile_seconds += time.perf_counter() - start
         return self._compiled[name]
 

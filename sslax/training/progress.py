@@ -12,11 +12,13 @@ from sslax.training.metrics import Row
 class ProgressBar:
     """Shows the step, images per second, the time left and the latest scores."""
 
-    def __init__(self, title: str, steps: int, images_per_step: int) -> None:
-        self._steps, self._images_per_step = steps, images_per_step
+    def __init__(self, title: str, steps: int, quiet: bool) -> None:
+        self._steps = steps
         self._title, self._scores, self._status = title, "", "compiling"
         columns = TextColumn(title), BarColumn(20), TextColumn("{task.description}")
-        self._bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=4)
+        self._bar = Progress(
+            *columns, console=Console(stderr=True, quiet=quiet), refresh_per_second=4
+        )
         self._bar.live.transient = True
         self._task = self._bar.add_task(self._status, total=steps)
 
@@ -29,9 +31,9 @@ class ProgressBar:
         if self._bar.console.is_terminal:
             self._bar.stop()
 
-    def advance(self, step: int, seconds_per_step: float) -> None:
+    def advance(self, step: int, seconds_per_step: float, images_per_step: int) -> None:
         left = datetime.timedelta(seconds=round((self._steps - step) * seconds_per_step))
-        rate = self._images_per_step / seconds_per_step
+        rate = images_per_step / seconds_per_step
         self._status = f"{step:,}/{self._steps:,}  {rate:,.0f} images/s  {left} left"
         self._bar.update(self._task, completed=step, description=self._status + self._scores)
 
@@ -39,10 +41,15 @@ class ProgressBar:
         self._scores = "".join(
             f"  {name.replace('_', ' ')} {format_score(name, value)}"
             for name, value in row.items()
-            if name == "loss" or name.startswith(("validation_", "test_"))
+            if name == "loss" or is_score(name)
         )
         if not self._bar.console.is_terminal:
             self._bar.console.print(f"{self._title} {self._status}{self._scores}", soft_wrap=True)
+
+
+def is_score(name: str) -> bool:
+    """Whether a metric was measured on rows whose labels the model did not see."""
+    return name.startswith(("validation_", "test_", "median_")) or name == "unlabeled_error"
 
 
 def format_score(name: str, value: float) -> str:

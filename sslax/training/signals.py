@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def deferred_signals() -> Iterator[list[int]]:
+def deferred_signals(wanted: bool) -> Iterator[list[int]]:
     """Yields a list that receives the first signal. A second one has its usual effect."""
     received: list[int] = []
     # Python lets only the main thread set handlers.
-    in_main = threading.current_thread() is threading.main_thread()
+    possible = wanted and threading.current_thread() is threading.main_thread()
     usual = {
-        number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if in_main
+        number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if possible
     }
 
     def restore() -> None:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from sslax.errors import InputError
+from sslax.schema import Choice
 
 Table = dict[str, Any]
 Schema = TypeVar("Schema", bound=msgspec.Struct)
@@ -29,9 +30,13 @@ def shipped() -> dict[str, Path]:
 
 def read_table(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Table:
     """Reads a file or a shipped config, with all that it extends, and applies the overrides."""
-    table = _read(str(name), Path(), ())
+    return override(_read(str(name), Path(), ()), overrides or {})
+
+
+def override(table: Table, overrides: Mapping[str, Any]) -> Table:
+    """Changes values by dotted key."""
     # Names go first, because a new name resets its table.
-    for key, value in sorted((overrides or {}).items(), key=lambda item: ".name" not in item[0]):
+    for key, value in sorted(overrides.items(), key=lambda item: ".name" not in item[0]):
         for part in reversed(key.split(".")):
             value = {part: value}
         table = _merge(table, value)
@@ -42,11 +47,16 @@ def parse(table: Table, schema: type[Schema]) -> Schema:
     """Checks every key and value, and names the first that is wrong."""
     defaults = {field.name: field.default for field in msgspec.structs.fields(schema)}
     for key in CHOICES:
-        if isinstance(table.get(key), dict) and isinstance(defaults.get(key), msgspec.Struct):
-            table = table | {key: {"name": defaults[key].__struct_config__.tag} | table[key]}
+        if isinstance(table.get(key), dict) and isinstance(defaults.get(key), Choice):
+            table = table | {key: {"name": defaults[key].name} | table[key]}
     try:
         return msgspec.convert(table, schema)
     except msgspec.ValidationError as error:
+        if lone := re.fullmatch(
+            r"Expected `array`, got `(?:int|float|str)` - at `\$\.(\w+)\.(\w+)`", str(error)
+        ):
+            section, key = lone.groups()  # One value stands for a list of one.
+            return parse(table | {section: table[section] | {key: [table[section][key]]}}, schema)
         raise InputError(_explain(str(error), table, schema)) from error
 
 

@@ -22,7 +22,7 @@ from sslax.training.config import Config
 
 def random_data(config: Config) -> tuple[Dataset, Split]:
     """Data of the config's shape, with a tenth of its rows labeled."""
-    dataset = stand_in(config.data.source)
+    dataset = stand_in(config.data)
     labels = max(len(dataset.x_train) // 10, len(np.unique(dataset.y_train)))
     return dataset, draw_split(dataset, DataConfig(labels=labels), config.seed)
 
@@ -41,24 +41,25 @@ def time_dispatches(
 
 
 def measure(config: Config, seconds: float = 5.0, trace: Path | None = None) -> dict[str, Any]:
-    """Times the config's step for about `seconds`, and then profiles it into `trace`."""
+    """Times the last stage's step for about `seconds`, and then profiles it into `trace`."""
     program = build_program(config, *random_data(config))
     start = time.perf_counter()
     state, count = program.init(), steps_per_dispatch(config, program)
-    advance = program.advancer(count)
+    stage = program.method.stages[-1]
+    advance = program.advancer(count, stage)
     compile_seconds = time.perf_counter() - start
 
     state, _ = jax.block_until_ready(advance(state))
     state, dispatch_seconds = time_dispatches(advance, state, seconds)
     step_seconds = dispatch_seconds / count
-    flops = cost.flops(program.step_jaxpr)
+    flops = cost.flops(program.step_jaxpr(stage))
     result = {
         "device": describe_devices(program.devices),
         "precision": precision(config),
         "steps_per_dispatch": count,
         "compile_seconds": compile_seconds,
         "step_ms": 1000 * step_seconds,
-        "images_per_second": sum(program.method.streams.values()) / step_seconds,
+        "images_per_second": program.rows_per_step(stage) / step_seconds,
         "flops_per_step": flops,
         "flops_per_second": flops / step_seconds,
         "peak_memory_bytes": _peak_memory(program.devices[0]),

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from sslax.data import sources
+from sslax.data.split import DataConfig
 from sslax.errors import InputError
 
 X = np.arange(6 * 5 * 6 * 3, dtype=np.uint8).reshape(6, 5, 6, 3)
@@ -12,7 +13,7 @@ Y = np.array([0, 1, -1, 2, -1, 1])
 def load(tmp_path):
     def load(**arrays):
         np.savez(tmp_path / "data.npz", **arrays)
-        return sources.load(str(tmp_path / "data.npz"))
+        return sources.load(DataConfig(str(tmp_path / "data.npz")))
 
     return load
 
@@ -78,12 +79,12 @@ def test_bad_files_are_named(load, tmp_path):
     path = tmp_path / "data.npz"
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="damaged"):
-        sources.load(str(path))
+        sources.load(DataConfig(str(path)))
     with pytest.raises(FileNotFoundError, match=r"absent\.npz"):
-        sources.load(str(tmp_path / "absent.npz"))
+        sources.load(DataConfig(str(tmp_path / "absent.npz")))
 
 
 def test_digits_hold_out_a_quarter():
-    data = sources.load("digits")
+    data = sources.load(DataConfig("digits"))
     assert (data.x_train.shape, data.x_test.shape) == ((1347, 8, 8, 1), (450, 8, 8, 1))
     assert not {row.tobytes() for row in data.x_train} & {row.tobytes() for row in data.x_test}

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sslax.data.dataset import from_arrays
-from sslax.data.pools import pools
+from sslax.data.dataset import against_the_rest, from_arrays
+from sslax.data.pools import check_pools, pools
 from sslax.data.split import DataConfig, draw_split, visible_labels
 from sslax.errors import InputError
 
@@ -42,7 +42,18 @@ def test_impossible_counts(labels, message):
 
 def test_pools():
     data = dataset([2, 2])
-    assert len(pools(data, draw_split(data, DataConfig(), 0), ["unlabeled"])["unlabeled"]) == 4
+    assert len(pools(data, draw_split(data, DataConfig(), 0))["unlabeled"]) == 4
     data = dataset([2], unlabeled=2)
     with pytest.raises(InputError, match="±1"):
-        pools(data, draw_split(data, DataConfig(), 0), ["labeled"])
+        check_pools(data, pools(data, draw_split(data, DataConfig(), 0)), ["labeled"])
+
+
+def test_positive_classes_against_the_rest():
+    data = against_the_rest(dataset([10, 10, 10], unlabeled=5), [0, "2"])
+    assert data.y_train.tolist() == [-1] * 5 + [1] * 10 + [0] * 10 + [1] * 10
+    config = DataConfig(labels=7, negatives=2, validation=3, positive=(0, 2))
+    rows = pools(data, draw_split(data, config, 0))
+    sizes = {name: len(pool) for name, pool in rows.items()}
+    assert sizes == {"all": 32, "labeled": 9, "unlabeled": 23, "positive": 7, "negative": 2}
+    with pytest.raises(InputError, match="names '7'"):
+        against_the_rest(dataset([1, 1]), [7])

@@ -18,6 +18,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from sslax.data import catalog, prepared, sources
+from sslax.data.split import DataConfig
 from sslax.errors import InputError
 
 
@@ -129,7 +130,7 @@ def test_every_published_set(publish, name):
     x, y = publish(name)
     if name == "stl10":
         y[6:10] = -1
-    data = sources.load(name)
+    data = sources.load(DataConfig(name))
     np.testing.assert_array_equal(np.concatenate([data.x_train, data.x_test]), x, strict=True)
     assert (data.y_train.tolist(), data.y_test.tolist()) == (y[:10].tolist(), y[10:].tolist())
     assert len(data.classes) == catalog.CATALOG[name].num_classes
@@ -139,13 +140,13 @@ def test_every_published_set(publish, name):
 
 def test_a_second_load_needs_no_server_and_no_decoding(publish, site, monkeypatch):
     publish("cifar10")
-    first = sources.load("cifar10")
+    first = sources.load(DataConfig("cifar10"))
     shutil.rmtree(site[0])
     for cached in (prepared.cache_dir() / "datasets").iterdir():
         cached.write_bytes(cached.read_bytes()[:1000])
-    assert sources.load("cifar10").fingerprint() == first.fingerprint()
+    assert sources.load(DataConfig("cifar10")).fingerprint() == first.fingerprint()
     monkeypatch.delattr(prepared, "_decode")
-    assert sources.load("cifar10").fingerprint() == first.fingerprint()
+    assert sources.load(DataConfig("cifar10")).fingerprint() == first.fingerprint()
 
 
 @pytest.mark.parametrize("fault", ["could not download", "is damaged"])
@@ -155,12 +156,12 @@ def test_a_failed_download_says_how_to_supply_the_file(publish, site, fault):
     data = served.read_bytes()
     served.unlink() if fault == "could not download" else served.write_bytes(data[:-9])
     with pytest.raises(InputError, match=fault) as caught:
-        sources.load("mnist")
+        sources.load(DataConfig("mnist"))
     assert site[1] + served.name in str(caught.value)
 
     by_hand = type(served)(str(caught.value).split("save it as ")[1].split(" and run")[0])
     by_hand.write_bytes(data)
-    np.testing.assert_array_equal(sources.load("mnist").x_test, x[10:])
+    np.testing.assert_array_equal(sources.load(DataConfig("mnist")).x_test, x[10:])
 
 
 @pytest.mark.parametrize("file_format", ["array_record", "tfrecord"])
@@ -193,7 +194,7 @@ def test_a_dataset_prepared_by_someone_else(site, tmp_path, rng, file_format):
         check_data=False,
     )
     for source in ("pets", str(folder)):
-        data = sources.load(source)
+        data = sources.load(DataConfig(source))
         np.testing.assert_array_equal(data.x_train, x)
         assert (data.y_train.tolist(), data.classes) == ([0, 1, 2], ("a", "b", "c"))
 
@@ -201,4 +202,4 @@ def test_a_dataset_prepared_by_someone_else(site, tmp_path, rng, file_format):
 @pytest.mark.parametrize("source", ["minst", "./no/such folder", ""])
 def test_an_unknown_source_lists_the_known_ones(site, source):
     with pytest.raises(InputError, match="fashion_mnist"):
-        sources.load(source)
+        sources.load(DataConfig(source))

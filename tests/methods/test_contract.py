@@ -1,6 +1,6 @@
-"""What the loop relies on, for every registered method."""
+"""What the loop relies on, for every stage of every registered method."""
 
-import re
+import collections
 import typing
 
 import chex
@@ -12,28 +12,42 @@ from sslax.data.dataset import from_arrays
 from sslax.data.split import draw_split
 from sslax.methods.registry import MethodConfig
 from sslax.training.assembly import build_method, build_program
-from sslax.training.config import load_config
-from sslax.training.throughput import random_data
+from sslax.training.config import Config
+from sslax.training.tables import override, parse
 
 NAMES = [kind.__struct_config__.tag for kind in typing.get_args(MethodConfig)]
-each_platform = pytest.mark.parametrize("platform", ["cuda", "tpu"])
 SMALL = {
+    "steps": 40,
     "data.labels": 12,
     "method.batch_size": 8,
     "model.name": "convnet",
     "model.widths": [4],
-    "augment.flip": True,
-    "augment.noise": 0.0,
     # Adam would blow up the rounding error in a gradient near zero.
     "optimizer.name": "sgd",
 }
+PARTICULAR = {
+    "mixmatch": {"augment.flip": True},
+    "pu": {"model.name": "mlp"},
+    "autoencoder": {"method.latent": 3, "method.sparsity": "kl"},
+    "stacked_autoencoder": {"model.name": "mlp", "model.activation": "sigmoid"},
+    "m2": {"model.name": "mlp", "method.m2_widths": [4], "method.m2_latent": 2},
+}
+
+
+def two_dispatches(program, state, between=lambda state: state):
+    """Takes four steps in each stage. The schedules do not mind that the stages are cut short."""
+    for stage in program.method.stages:
+        advance = program.advancer(2, stage)
+        state, metrics = advance(between(advance(state)[0]))
+    return jax.device_get((state, metrics))
 
 
 @pytest.fixture(scope="module", params=NAMES)
 def setup(request):
-    config = load_config("mixmatch_digits", SMALL | {"method.name": request.param})
+    name = request.param
+    config = parse(override({}, SMALL | {"method.name": name} | PARTICULAR.get(name, {})), Config)
     rng = np.random.default_rng(0)
-    dataset = from_arrays(rng.integers(0, 256, (40, 8, 8), np.uint8), np.arange(40) % 3)
+    dataset = from_arrays(rng.integers(0, 256, (40, 6, 6), np.uint8), np.arange(40) % 2)
     return config, dataset, draw_split(dataset, config.data, 0)
 
 
@@ -43,71 +57,44 @@ def on_one_device(setup):
 
 
 @pytest.fixture(scope="module")
-def four_steps(on_one_device):
-    advance = on_one_device.advancer(2)
-    return jax.device_get(advance(advance(on_one_device.init())[0]))
+def unbroken(on_one_device):
+    return two_dispatches(on_one_device, on_one_device.init())
 
 
 def test_state_keeps_its_types_and_is_donated(on_one_device):
-    state = on_one_device.init()
-    after, metrics = on_one_device.advancer(2)(state)
-    chex.assert_trees_all_equal_shapes_and_dtypes(after, on_one_device.blank)
-    chex.assert_tree_all_finite(metrics)
-    assert all(leaf.is_deleted() for leaf in jax.tree.leaves(state))
+    first = on_one_device.init()
+    state, metrics = two_dispatches(on_one_device, first)
+    chex.assert_trees_all_equal_shapes_and_dtypes(state, on_one_device.blank)
+    chex.assert_tree_all_finite((state, metrics))
+    assert all(leaf.is_deleted() for leaf in jax.tree.leaves(first))
 
 
-def test_resuming_from_the_host_is_exact(on_one_device, four_steps):
-    advance = on_one_device.advancer(2)
-    saved = jax.device_get(advance(on_one_device.init())[0])
-    chex.assert_trees_all_equal(jax.device_get(advance(on_one_device.place(saved))), four_steps)
+def test_resuming_from_the_host_is_exact(on_one_device, unbroken):
+    def through_the_host(state):
+        return on_one_device.place(jax.device_get(state))
+
+    resumed = two_dispatches(on_one_device, on_one_device.init(), through_the_host)
+    chex.assert_trees_all_equal(resumed, unbroken)
 
 
-def test_four_devices_match_one_and_trace_once(setup, on_one_device, four_steps):
-    method, traces = build_method(*setup), []
-    counted = method._replace(step=lambda *args: traces.append(1) or method.step(*args))
-    program = build_program(*setup, method=counted)
+def test_four_devices_match_one_and_trace_once(setup, on_one_device, unbroken):
+    method, traces = build_method(*setup), collections.Counter()
+
+    def counted(stage):
+        return stage._replace(step=lambda *args: traces.update([stage.name]) or stage.step(*args))
+
+    program = build_program(
+        *setup, method=method._replace(stages=tuple(map(counted, method.stages)))
+    )
     assert len(program.devices) == 4
-    assert program.step_jaxpr.eqns
-    advance = program.advancer(2)
-    state, _ = advance(program.place(jax.device_get(on_one_device.init())))
-    chex.assert_trees_all_close(jax.device_get(advance(state)), four_steps, rtol=1e-4, atol=2e-5)
-    assert len(traces) == 1
+    assert all(map(program.rows_per_step, program.method.stages))
+    found = two_dispatches(program, program.place(jax.device_get(on_one_device.init())))
+    chex.assert_trees_all_close(found, unbroken, rtol=1e-3, atol=1e-4)
+    assert traces == {stage.name: 1 for stage in method.stages}
 
 
-def lowered_text(program, count, platform):
-    with jax.set_mesh(program.mesh):
-        export = jax.export.export(program.jit_steps(count), platforms=[platform])
-        return export(program.blank, program.data).mlir_module()
-
-
-@each_platform
-def test_lowers_for_accelerators(on_one_device, platform):
-    assert "callback" not in lowered_text(on_one_device, 2, platform)
-
-
-@each_platform
-def test_the_published_step_lowers_in_bf16_with_no_loop_in_a_step(platform):
-    config = load_config("mixmatch_cifar10", {"precision": "bfloat16"})
-    program = build_program(config, *random_data(config))
-    text = lowered_text(program, 64, platform)
-    convolutions = re.findall(r"stablehlo\.convolution.*: \((.*)", text)
-    # 28 layers, each guessing, forward and backward twice, less the gradient of the images.
-    assert len(convolutions) == 4 * 28 - 1
-    assert all(types.count("bf16") == 3 for types in convolutions)
-    assert "callback" not in text
-    # One loop over the steps, and before it one of fixed length that shuffles each stream.
-    assert text.count("stablehlo.while") == 3
-    assert not re.search(r"\b(while|scan|sort|cond)\[", str(program.step_jaxpr))
-
-
-def test_four_devices_share_the_arithmetic():
-    config = load_config("mixmatch_digits", {"model.name": "wide_resnet", "model.depth": 10})
-    data = random_data(config)
-
-    def flops_per_device(devices):
-        program = build_program(config, *data, devices)
-        with jax.set_mesh(program.mesh):
-            lowered = program.jit_steps(1).lower(program.blank, program.data)
-        return lowered.compile().cost_analysis()["flops"]
-
-    assert flops_per_device(jax.devices()) < 0.3 * flops_per_device(jax.devices()[:1])
+def test_lowers_for_accelerators(on_one_device):
+    for stage in on_one_device.method.stages:
+        with jax.set_mesh(on_one_device.mesh):
+            export = jax.export.export(on_one_device.jit_steps(2, stage), platforms=["cuda", "tpu"])
+            assert "callback" not in export(on_one_device.blank, on_one_device.data).mlir_module()

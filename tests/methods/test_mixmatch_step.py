@@ -23,7 +23,7 @@ def test_one_step_equals_separate_passes(rng, views):
     }
     config = load_config("mixmatch_cifar10", overrides)
     parts = build_parts(config, (4, 4, 3), 5)
-    method, network = config.method.build(parts), parts.network(5)
+    method, network = config.method.build(parts), config.model.build((4, 4, 3), 5, jnp.float32)
     x, u = rng.normal(size=(2, B, 4, 4, 3)).astype(np.float32)
     y = rng.integers(0, 5, B)
     batch = {"labeled": {"x": x, "y": y}, "unlabeled": {"x": u}}
@@ -33,7 +33,7 @@ def test_one_step_equals_separate_passes(rng, views):
     # An average far from the live weights shows up if guessing uses it.
     average = jax.tree.map(np.zeros_like, state.average)
     state = state._replace(step=STEP, average=average, buffers={"model": {"batch_stats": stats}})
-    key, (partners, weights) = drawn = jax.jit(method.draw)(jax.random.key(1))
+    (key, _, _), (partners, weights) = drawn = jax.jit(method.draw)(jax.random.key(1))
 
     def one_pass(params, rows):
         variables = {"params": params, "batch_stats": stats}
@@ -54,13 +54,13 @@ def test_one_step_equals_separate_passes(rng, views):
         return labeled + 75 / 4 * unlabeled, passes[0][1]
 
     (loss, buffers), grads = jax.jit(jax.value_and_grad(plain_loss, has_aux=True))(params)
-    after, metrics = jax.jit(method.step)(state, batch, drawn)
+    after, metrics = jax.jit(method.stages[0].step)(state, batch, drawn)
 
     assert metrics["loss"] == pytest.approx(float(loss), rel=1e-5)
     jax.tree.map(
         lambda a, b: np.testing.assert_allclose(a, b, atol=2e-7), after.buffers["model"], buffers
     )
-    first_moment = after.optimizers[0][0].mu["model"]
+    first_moment = after.optimizers[0][0][0].mu["model"]
 
     def check(old, grad, moment, new, average):
         old, grad = np.array(old, float), np.array(grad, float)

@@ -11,6 +11,7 @@ import pytest
 from sslax.data.sources import digits
 from sslax.data.split import draw_split
 from sslax.errors import DivergenceError, InputError, Interrupted
+from sslax.methods.base import Stage
 from sslax.training import assembly, experiment, loop
 from sslax.training.checkpoints import Checkpoints
 from sslax.training.config import load_config
@@ -33,7 +34,7 @@ def contents(folder):
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     config = small(**{"loop.tensorboard": True, "data.validation": 100})
-    return config, folder, experiment.run(config, DIGITS, folder, baseline=True)
+    return config, folder, experiment.run(config, DIGITS, folder, baseline=True).summary
 
 
 def test_a_run_folder_is_complete(finished):
@@ -71,7 +72,7 @@ def test_the_reported_error_is_the_final_models(finished):
 def test_repeating_a_finished_run_changes_nothing(finished):
     config, folder, summary = finished
     before = contents(folder)
-    assert experiment.run(config, DIGITS, folder, baseline=True) == summary
+    assert experiment.run(config, DIGITS, folder, baseline=True).summary == summary
     assert contents(folder) == before
 
 
@@ -126,7 +127,7 @@ def test_a_signal_saves_and_the_run_resumes_without_a_seam(finished, tmp_path, m
     with pytest.raises(Interrupted, match="saved at step 40") as caught:
         experiment.run(config, DIGITS, tmp_path)
     assert caught.value.signal_number == number
-    assert experiment.run(config, DIGITS, tmp_path)["resumed_from_step"] == 40
+    assert experiment.run(config, DIGITS, tmp_path).summary["resumed_from_step"] == 40
     for ours, theirs in zip(read_history(tmp_path), read_history(unbroken), strict=True):
         assert ours | {"seconds": 0} == theirs | {"seconds": 0}
 
@@ -138,13 +139,15 @@ def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(tmp_path, 
     method = assembly.build_method(config, DIGITS, split)
 
     def failing(*args):
-        state, metrics = method.step(*args)
+        state, metrics = method.stages[0].step(*args)
         factor = jnp.where(state.step == at, jnp.nan, 1)
         if what == "loss":
             return state, {"loss": metrics["loss"] * factor}
         return state._replace(params=jax.tree.map(lambda p: p * factor, state.params)), metrics
 
-    program = assembly.build_program(config, DIGITS, split, method=method._replace(step=failing))
+    program = assembly.build_program(
+        config, DIGITS, split, method=method._replace(stages=(Stage("train", 64, failing),))
+    )
     with pytest.raises(DivergenceError, match=f"{what} is not finite at step {at}; .* step 32 is"):
         loop.train(config, program, {}, tmp_path)
     with Checkpoints(tmp_path / "checkpoints") as checkpoints:

@@ -1,0 +1,96 @@
+"""What a method is built from, besides its own config."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import optax
+from jax.typing import DTypeLike
+from jaxtyping import Array, PRNGKeyArray
+
+from sslax.errors import InputError
+from sslax.methods.base import State, across_devices
+from sslax.models.adapters import Functions, Tree, adapt
+from sslax.models.config import ModelConfig, Shape
+from sslax.precision import widen
+
+
+class Network(NamedTuple):
+    """A network whose parameters and buffers are in the state, under its name."""
+
+    name: str
+    functions: Functions
+    takes: Shape
+    gives: Shape
+
+    def train(
+        self, state: State, x: Array, key: PRNGKeyArray, groups: int = 1
+    ) -> tuple[Array, Tree]:
+        """Runs the live parameters in training mode, and returns the output and new buffers."""
+        output, buffers = self._apply(state.params, state, across_devices(x), key, groups)
+        return output, {self.name: buffers}
+
+    def evaluate(self, state: State, x: Array) -> Array:
+        """Runs the averaged parameters with the running statistics."""
+        return self._apply(state.average, state, x, None, 1)[0]
+
+    def _apply(self, params: Tree, state: State, *args: Any) -> tuple[Array, Tree]:
+        output, buffers = self.functions.apply(params[self.name], state.buffers[self.name], *args)
+        if output.shape[1:] != self.gives:
+            raise InputError(
+                f"the {self.name} must give each example an output of shape {self.gives}, "
+                f"not {output.shape[1:]}"
+            )
+        return widen(output), buffers
+
+    def init(self, key: PRNGKeyArray) -> tuple[Tree, Tree]:
+        return self.functions.init(key, jax.numpy.zeros((1, *self.takes)))
+
+
+class Parts(NamedTuple):
+    """The data's description and the config's other tables, ready for use.
+
+    Attributes:
+        shape: Of one example. Images have three axes, and values from -1 to 1.
+        num_classes: The number of classes in the dataset.
+        rows: The number of rows in each pool.
+        steps: The length of the run.
+        model: The networks' kind and size.
+        modules: A user's own Flax modules, by the name of the network that each replaces.
+        dtype: Of activations.
+        optimizer: Makes the optimiser for a stage of so many steps.
+        ema_decay: The decay of the parameters' moving average.
+        augment: Maps a key and a batch of inputs to an augmented batch.
+    """
+
+    shape: Shape
+    num_classes: int
+    rows: Mapping[str, int]
+    steps: int
+    model: ModelConfig
+    modules: Mapping[str, Any]
+    dtype: DTypeLike
+    optimizer: Callable[[int], optax.GradientTransformation]
+    ema_decay: float
+    augment: Callable[[PRNGKeyArray, Array], Array]
+
+    @property
+    def images(self) -> bool:
+        return len(self.shape) == 3
+
+    def network(self, name: str, outputs: int) -> Network:
+        """A network from examples to `outputs` numbers."""
+        module = self.modules.get(name) or self.model.build(self.shape, outputs, self.dtype)
+        return Network(name, adapt(module), self.shape, (outputs,))
+
+    def decoder(self, name: str, latent: int) -> Network:
+        """A network from codes of `latent` numbers to examples."""
+        module = self.modules.get(name) or self.model.build_decoder(self.shape, self.dtype)
+        return Network(name, adapt(module), (latent,), self.shape)
+
+    def to_unit(self, x: Array) -> Array:
+        """Maps images to [0, 1], and leaves feature vectors as they are."""
+        return ((x + 1) / 2).clip(0, 1) if self.images else x
+
+    def from_unit(self, x: Array) -> Array:
+        return 2 * x - 1 if self.images else x

@@ -1,0 +1,64 @@
+"""A trained model as files that need no sslax."""
+
+import json
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import msgspec
+import numpy as np
+import safetensors.numpy
+from flax.traverse_util import flatten_dict
+from jaxtyping import Array
+
+from sslax.errors import InputError
+from sslax.files import replacing_folder
+from sslax.training.folder import FORMAT_VERSION
+from sslax.training.trained import Trained
+
+PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
+
+
+def export(trained: Trained, folder: Path) -> None:
+    """Writes `model.safetensors`, `config.json` and a `NAME.jax` program for each output.
+
+    A program takes a float32 batch of any size, in the training data's own units; "decode"
+    takes codes. It holds the weights, and computes in float32.
+    """
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not empty; choose another folder")
+    state, data = trained.state, trained.data
+    weights = flatten_dict({"params": state.average, "buffers": state.buffers}, sep="/")
+    # safetensors stores wrong values for an array that is not C-contiguous.
+    weights = {name: np.array(value, order="C") for name, value in weights.items()}
+    described = {"format_version": FORMAT_VERSION, "config": trained.config, "data": data}
+    with replacing_folder(folder) as partial:
+        safetensors.numpy.save_file(weights, partial / "model.safetensors")
+        (partial / "config.json").write_text(json.dumps(msgspec.to_builtins(described), indent=2))
+        for name, program in _programs(trained).items():
+            (partial / f"{name}.jax").write_bytes(program.serialize())
+
+
+def _programs(trained: Trained) -> dict[str, jax.export.Exported]:
+    outputs, state = trained.build("float32").outputs, trained.state
+    offset, scale = (np.float32(part) for part in trained.data.scaling)
+    (batch,) = jax.export.symbolic_shape("batch")
+
+    def lower(name: str, shape: tuple[int, ...]) -> jax.export.Exported:
+        def program(x: Array) -> Array:
+            if name == "decode":
+                return outputs[name](state, x) * scale + offset
+            return outputs[name](state, (x - offset) / scale)
+
+        spec = jax.ShapeDtypeStruct((batch, *shape), jnp.float32)
+        return jax.export.export(jax.jit(program), platforms=PLATFORMS)(spec)
+
+    names = [name for name in ("predict", "encode", "anomaly") if name in outputs]
+    programs = {name: lower(name, trained.data.shape) for name in names}
+    if "decode" in outputs:
+        if "encode" in programs:
+            codes = programs["encode"].out_avals[0]
+        else:
+            codes = jax.eval_shape(outputs["prior"], state, jax.random.key(0)[None])
+        programs["decode"] = lower("decode", codes.shape[1:])
+    return programs

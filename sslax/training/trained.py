@@ -1,0 +1,154 @@
+"""A trained model: its outputs, for inputs in the training data's own units."""
+
+import functools
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sslax.data.description import Description
+from sslax.errors import InputError
+from sslax.methods.base import Method, State
+from sslax.training.assembly import Own, build_parts
+from sslax.training.config import Config
+from sslax.training.folder import Summary, read_description, read_json
+from sslax.training.tables import parse
+
+BATCH = 512
+
+# The network that a single module replaces, where a method has several.
+MAIN_NETWORKS = {
+    "autoencoder": "encoder",
+    "vae": "encoder",
+    "m2": "encoder",
+    "gan": "discriminator",
+}
+
+
+class Trained:
+    """What `fit` and `load_run` return. Inputs are prepared exactly as in training.
+
+    Attributes:
+        config: The run's settings.
+        data: The description of its dataset.
+        state: `state.average` holds the parameters that the outputs use.
+        summary: The run's results, as in `summary.json`. Empty if it has not finished.
+        modules: The user's own networks, if any.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        data: Description,
+        state: State,
+        summary: Summary,
+        modules: Mapping[str, Any],
+    ) -> None:
+        self.config, self.data, self.summary, self.modules = config, data, summary, modules
+        self.state = jax.device_get(state._replace(optimizers=()))
+
+    def __reduce__(self) -> tuple:
+        return Trained, (self.config, self.data, self.state, self.summary, self.modules)
+
+    def predict_proba(self, x: ArrayLike) -> np.ndarray:
+        """The probability of each of `data.classes`, for each example."""
+        return self.output("predict", self._inputs(x))
+
+    def predict(self, x: ArrayLike) -> np.ndarray:
+        """Each example's most probable class."""
+        return self.data.labels[self.predict_proba(x).argmax(1)]
+
+    def encode(self, x: ArrayLike) -> np.ndarray:
+        """An autoencoder's code, or a VAE's posterior mean."""
+        return self.output("encode", self._inputs(x))
+
+    def decode(self, codes: ArrayLike) -> np.ndarray:
+        """The examples that codes stand for."""
+        return self.data.scaling.undo(self.output("decode", np.asarray(codes, np.float32)))
+
+    def anomaly_score(self, x: ArrayLike) -> np.ndarray:
+        """An autoencoder's reconstruction error, or a VAE's negative bound. Higher is stranger."""
+        return self.output("anomaly", self._inputs(x))
+
+    def sample(self, count: int, seed: int = 0) -> np.ndarray:
+        """New examples from a VAE or a GAN."""
+        keys = jax.random.split(jax.random.key(seed), count)
+        return self.data.scaling.undo(self.output("sample", keys))
+
+    def export(self, folder: str | Path) -> None:
+        """Writes the weights, and programs that run without sslax."""
+        from sslax.training.export import export
+
+        export(self, Path(folder))
+
+    def build(self, precision: str | None = None) -> Method:
+        config = msgspec.structs.replace(self.config, precision=precision or self.config.precision)
+        parts = build_parts(config, self.data.shape, len(self.data.classes), own=Own(self.modules))
+        return config.method.build(parts)
+
+    @functools.cached_property
+    def outputs(self) -> dict[str, Any]:
+        """The method's outputs, compiled, as functions of a batch in the network's units."""
+        state = jax.device_put(self.state)
+        return {
+            name: functools.partial(jax.jit(f), state) for name, f in self.build().outputs.items()
+        }
+
+    def output(self, name: str, rows: Any) -> np.ndarray:
+        """Runs one of `outputs` over any number of rows, in batches of one size."""
+        if name not in self.outputs:
+            action = name.replace("anomaly", "score anomalies")
+            raise InputError(
+                f"a {self.config.method.name} run cannot {action}; "
+                f"its outputs are {', '.join(self.outputs)}"
+            )
+        if not len(rows):
+            raise InputError("the input has no rows")
+        size = 8 if len(rows) <= 8 else BATCH
+        batches = (
+            rows[np.arange(start, start + size) % len(rows)] for start in range(0, len(rows), size)
+        )
+        return np.concatenate([np.asarray(self.outputs[name](batch)) for batch in batches])[
+            : len(rows)
+        ]
+
+    def _inputs(self, x: ArrayLike) -> np.ndarray:
+        scaling = self.data.scaling
+        return np.asarray(scaling.unpack(scaling.pack(self.data.check(x))))
+
+
+def as_modules(model: Any, config: Config) -> dict[str, Any]:
+    """A user's module, or several by name, as a mapping."""
+    if model is None or isinstance(model, Mapping):
+        return dict(model or {})
+    return {MAIN_NETWORKS.get(config.method.name, "model"): model}
+
+
+def load_run(folder: str | Path, model: Any = None) -> Trained:
+    """Opens a run folder at its newest checkpoint.
+
+    Args:
+        folder: As given to `sslax train --out` or to `fit`.
+        model: The module, or modules by name, that the run was given in `fit`.
+    """
+    from sslax.training.checkpoints import read_weights  # Importing Orbax takes a second.
+
+    folder = Path(folder)
+    data = read_description(folder)
+    table = tomllib.loads((folder / "config.toml").read_text("utf-8"))
+    if "estimator" in table:
+        raise InputError(f"{folder} holds the run of an estimator, which has no network")
+    config = parse(table, Config)
+    modules = as_modules(model, config)
+    if missing := set(data.own_networks) - modules.keys():
+        raise InputError(
+            f"{folder} was trained with your own {min(missing)}; open it from Python, "
+            "with sslax.load_run(folder, model=...)"
+        )
+    summary = read_json(folder / "summary.json") or {}
+    return Trained(config, data, read_weights(folder / "checkpoints"), summary, modules)
