@@ -68,10 +68,13 @@ def serve(config: Config, options: list[str]) -> None:
     os.dup2(2, 1)
     import torch
 
-    from benchmarks.torch_mixmatch import build_step
+    from benchmarks import torch_generative, torch_mixmatch
 
     data = stand_in(config.data)
-    step, parameters = build_step(config, data.x_train, data.y_train, options)
+    if config.method.name == "mixmatch":
+        step, parameters = torch_mixmatch.build_step(config, *data[:2], options)
+    else:
+        step, parameters = torch_generative.build_step(config, *data[:2])
 
     def step_ms(seconds: float) -> float:
         start, steps = time.perf_counter(), 0

@@ -31,12 +31,14 @@ def timer(program: Program, count: int, advance: Callable | None = None) -> Time
 
 
 def start_rivals(config: Config, backend: str) -> list[Rival]:
+    if config.method.name != "mixmatch":
+        return [Rival(config, "fused Adam")]
     return [Rival(config, options) for options in (STOCK, *TUNED[backend])]
 
 
 def rival_timers(rivals: list[Rival], program: Program, deadline: float) -> dict[str, Timer]:
     """Waits for the rivals, and checks that their networks are the size of ours."""
-    ours = sum(leaf.size for leaf in jax.tree.leaves(program.blank.params))
+    ours = sum(leaf.size for leaf in jax.tree.leaves(program.blank.params) if leaf.ndim)
     for rival in rivals:
         rival.wait_until_ready(deadline - time.monotonic())
         if rival.parameters not in (None, ours):

@@ -9,6 +9,13 @@ from torch.nn import functional
 
 from sslax.models.config import MLPConfig, ModelConfig, WideResNetConfig
 
+ACTIVATIONS = {
+    "relu": nn.ReLU,
+    "leaky_relu": lambda: nn.LeakyReLU(0.2),
+    "softplus": nn.Softplus,
+    "sigmoid": nn.Sigmoid,
+}
+
 
 class NormAct(nn.BatchNorm2d):
     """BatchNorm and leaky ReLU. With several groups it equals that many interleaved passes."""
@@ -65,8 +72,10 @@ class WideResNet(nn.Module):
 
 
 class MLP(nn.Sequential):
-    def __init__(self, *sizes: int) -> None:
-        pairs = [(nn.Linear(*pair), nn.ReLU()) for pair in itertools.pairwise(sizes)]
+    def __init__(self, *sizes: int, activation: str = "relu") -> None:
+        pairs = [
+            (nn.Linear(*pair), ACTIVATIONS[activation]()) for pair in itertools.pairwise(sizes)
+        ]
         super().__init__(nn.Flatten(), *list(itertools.chain(*pairs))[:-1])
 
     def forward(self, x: Tensor, groups: int = 1, track: bool = False) -> Tensor:
@@ -75,7 +84,7 @@ class MLP(nn.Sequential):
 
 def build(config: ModelConfig, shape: tuple[int, ...], classes: int) -> nn.Module:
     if isinstance(config, MLPConfig):
-        return MLP(math.prod(shape), *config.widths, classes)
+        return MLP(math.prod(shape), *config.widths, classes, activation=config.activation)
     if isinstance(config, WideResNetConfig):
         ours = config.build(shape, classes, "float32")
         return WideResNet(shape[-1], list(ours.widths), ours.blocks, classes)

@@ -5,6 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, Scalar, UInt32
 
+from sslax.augment.hashing import scramble
+
 ROUNDS = 32
 MAX_DRAWS = 2**32
 
@@ -21,16 +23,9 @@ def batch_positions(
     epoch, place = jnp.divmod(drawn, np.uint32(pool_size))
 
     def swap_or_not(place: Array, round_: Array) -> tuple[Array, None]:
-        salt = _hash(_hash(seed ^ _hash(epoch)) + round_)
+        salt = scramble(scramble(seed ^ scramble(epoch)) + round_)
         partner = (salt % pool_size + pool_size - place) % pool_size
-        return jnp.where(_hash(salt ^ jnp.maximum(place, partner)) >> 31, partner, place), None
+        return jnp.where(scramble(salt ^ jnp.maximum(place, partner)) >> 31, partner, place), None
 
     place, _ = jax.lax.scan(swap_or_not, place, jnp.arange(ROUNDS, dtype=jnp.uint32))
     return place.astype(jnp.int32)
-
-
-def _hash(x: Array) -> Array:
-    """MurmurHash3's finaliser. Unlike a JAX key per round, it takes no time to compile."""
-    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
-    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
-    return x ^ (x >> 16)

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Scalar, ScalarLike
 
+from sslax.augment import hashing
 from sslax.losses.autoencoder import Examples, sum_features
 from sslax.losses.consistency import entropy_loss
 from sslax.precision import widen
@@ -28,7 +29,7 @@ def shift_and_scale(noise: Codes, mean: Codes, log_var: Codes) -> Codes:
 
 def reparameterize(key: PRNGKeyArray, mean: Codes, log_var: Codes) -> Codes:
     """Samples the posterior, so that gradients reach its parameters."""
-    return shift_and_scale(jax.random.normal(key, mean.shape), mean, log_var)
+    return shift_and_scale(hashing.normal(key, mean.shape), mean, log_var)
 
 
 def gaussian_kl(mean: Codes, log_var: Codes) -> PerExample:

@@ -48,7 +48,7 @@ class Method(NamedTuple):
     """A way to train, as pure functions.
 
     Attributes:
-        init: Makes the first state from a key and a batch.
+        init: Makes the first state from a key.
         stages: In order. Most methods have one.
         streams: How many rows a step takes from each pool of the dataset.
         outputs: What a trained state computes from a batch, such as "predict" or "encode".
@@ -58,7 +58,7 @@ class Method(NamedTuple):
         final_score: More measures, too slow to take before the end.
     """
 
-    init: Callable[[PRNGKeyArray, Batch], State]
+    init: Callable[[PRNGKeyArray], State]
     stages: tuple[Stage, ...]
     streams: Mapping[str, int]
     outputs: Mapping[str, Callable[[State, Any], Array]]

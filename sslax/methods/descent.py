@@ -41,7 +41,7 @@ def descend(
     phases: Sequence[Phase],
     params: Mapping[str, Any] | None = None,
     buffers: Mapping[str, Any] | None = None,
-) -> tuple[Callable[[PRNGKeyArray, Batch], State], tuple[Stage, ...]]:
+) -> tuple[Callable[[PRNGKeyArray], State], tuple[Stage, ...]]:
     """Returns a method's `init` and `stages`.
 
     Each update has an optimiser of its own, whose schedule spans its stage, and sees the state
@@ -64,7 +64,7 @@ def descend(
         raise InputError(f"{parts.steps} steps are too few for this method's {len(phases)} stages")
     optimizers = [parts.optimizer(end - start) for start, end in bounds]
 
-    def init(key: PRNGKeyArray, batch: Batch) -> State:
+    def init(key: PRNGKeyArray) -> State:
         first, kept = jax.tree.map(jnp.asarray, (dict(params or {}), dict(buffers or {})))
         for index, network in enumerate(networks):
             first[network.name], kept[network.name] = network.init(jax.random.fold_in(key, index))

@@ -14,6 +14,7 @@ from sslax.methods.descent import Phase, Result, Update, descend
 from sslax.methods.parts import Network, Parts
 from sslax.methods.vae import MIN_STDDEV, VariationalConfig, standard_normal
 from sslax.models.config import MLPConfig
+from sslax.models.mlp import Activation
 from sslax.schema import Count, Fraction, NonNegative, Widths
 
 
@@ -21,6 +22,7 @@ class M2(VariationalConfig, frozen=True, tag="m2"):
     m1_share: Fraction = 0.5
     m2_latent: Count = 50
     m2_widths: Widths = (500,)
+    m2_activation: Activation = "softplus"
     labeled_batch_size: Count = 32
     alpha: NonNegative = 0.1
 
@@ -30,7 +32,7 @@ class M2(VariationalConfig, frozen=True, tag="m2"):
         size = self.latent if stacked else math.prod(parts.shape)
 
         def mlp(name: str, inputs: int, outputs: int) -> Network:
-            model = MLPConfig(self.m2_widths, "softplus")
+            model = MLPConfig(self.m2_widths, self.m2_activation)
             return parts._replace(shape=(inputs,), model=model).network(name, outputs)
 
         guess = mlp("classifier", size, classes)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from sslax.augment import hashing
 from sslax.errors import InputError
 from sslax.losses.vae import (
     Likelihood,
@@ -50,7 +51,9 @@ class Variational(NamedTuple):
     def observe(self, key: PRNGKeyArray, x: Array) -> Array:
         """What the model explains. Under a Bernoulli, each grey level is a coin's bias."""
         x = self.parts.to_unit(x)
-        return jax.random.bernoulli(key, x).astype(x.dtype) if self.likelihood == "bernoulli" else x
+        if self.likelihood == "gaussian":
+            return x
+        return (hashing.uniform(key, x.shape) < x).astype(x.dtype)
 
     def posterior(self, state: State, observed: Array) -> list[Array]:
         return jnp.split(self.encoder.evaluate(state, observed), 2, axis=1)

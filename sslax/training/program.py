@@ -62,25 +62,26 @@ class Program:
     # The pure functions.
 
     def first_state(self, data: Resident) -> State:
-        rows = {name: jnp.zeros(size, jnp.int32) for name, size in self.method.streams.items()}
-        return self.method.init(_keys(data)[0], self._gather(data, rows))
+        return self.method.init(_keys(data)[0])
 
-    def draw(self, data: Resident, step: Array) -> tuple[dict[str, Array], Any]:
-        """One step's row numbers and the method's own randomness."""
+    def draw(self, data: Resident, step: Array) -> tuple[Batch, Any]:
+        """One step's rows, as they are stored, and the method's own randomness."""
         _, sampling_key, step_key = _keys(data)
-        streams = self.method.streams
+        streams, batch = self.method.streams, {}
         seeds = jax.random.bits(sampling_key, (len(streams),), jnp.uint32)
-        rows = {
-            name: data.pools[name][batch_positions(seed, step, size, len(data.pools[name]))]
-            for seed, (name, size) in zip(seeds, streams.items(), strict=True)
-        }
-        return rows, self.method.draw(jax.random.fold_in(step_key, step))
+        for seed, (name, size) in zip(seeds, streams.items(), strict=True):
+            pool = data.pools[name]
+            index = across_devices(pool[batch_positions(seed, step, size, len(pool))])
+            x, y = (part.at[index].get(mode="promise_in_bounds") for part in (data.x, data.y))
+            batch[name] = {"x": x, "y": y, "index": index}
+        return batch, self.method.draw(jax.random.fold_in(step_key, step))
 
-    def take_step(
-        self, stage: Stage, data: Resident, state: State, drawn: Any
-    ) -> tuple[State, Metrics]:
-        rows, randomness = drawn
-        return stage.step(state, self._gather(data, rows), randomness)
+    def take_step(self, stage: Stage, state: State, drawn: Any) -> tuple[State, Metrics]:
+        stored, randomness = drawn
+        batch = {
+            name: rows | {"x": self.scaling.unpack(rows["x"])} for name, rows in stored.items()
+        }
+        return stage.step(state, batch, randomness)
 
     def take_steps(
         self, state: State, data: Resident, count: int, stage: Stage, unroll: int = 1
@@ -88,15 +89,7 @@ class Program:
         """Draws for `count` steps at once, takes them, and stacks their metrics."""
         steps = state.step + jnp.arange(count, dtype=jnp.int32)
         drawn = jax.vmap(self.draw, (None, 0))(data, steps)
-        step = functools.partial(self._steps[stage], data)
-        return jax.lax.scan(step, state, drawn, unroll=True if count == 1 else unroll)
-
-    def _gather(self, data: Resident, rows: Mapping[str, Array]) -> Batch:
-        def stream(index: Array) -> dict[str, Array]:
-            x, y = (part.at[index].get(mode="promise_in_bounds") for part in (data.x, data.y))
-            return {"x": self.scaling.unpack(x), "y": y, "index": index}
-
-        return {name: stream(across_devices(index)) for name, index in rows.items()}
+        return jax.lax.scan(self._steps[stage], state, drawn, unroll=True if count == 1 else unroll)
 
     # Their compiled forms.
 
@@ -109,7 +102,7 @@ class Program:
         """One step, traced."""
         drawn = self._shapes(self.draw, self.data, self.blank.step)
         with jax.set_mesh(self.mesh):
-            return self._steps[stage].trace(self.data, self.blank, drawn).jaxpr.jaxpr
+            return self._steps[stage].trace(self.blank, drawn).jaxpr.jaxpr
 
     @functools.cached_property
     def _first_state(self) -> Callable[[Resident], State]:
@@ -136,9 +129,9 @@ class Program:
         """How many rows a stage's step reads, counting only the streams that it uses."""
         jaxpr = self.step_jaxpr(stage)
         drawn = self._shapes(self.draw, self.data, self.blank.step)
-        inputs = jax.tree.structure((self.data, self.blank, drawn))
-        _, _, (used, _) = jax.tree.unflatten(inputs, cost.used_inputs(jaxpr))
-        return sum(size for name, size in self.method.streams.items() if used[name])
+        inputs = jax.tree.structure((self.blank, drawn))
+        _, (used, _) = jax.tree.unflatten(inputs, cost.used_inputs(jaxpr))
+        return sum(size for name, size in self.method.streams.items() if used[name]["x"])
 
     def evaluate(
         self, measure: Callable, state: State, x: np.ndarray, y: np.ndarray
@@ -169,8 +162,11 @@ class Program:
     def _compile(self, name: Any, make: Callable, *args: Any) -> jax.stages.Compiled:
         if name not in self._compiled:
             start = time.perf_counter()
+            on_cpu = self.devices[0].platform == "cpu"
+            # XLA otherwise stops at 256-bit vectors, even where the processor has wider ones.
+            options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512} if on_cpu else {}
             with jax.set_mesh(self.mesh):
-                self._compiled[name] = make().lower(*args).compile()
+                self._compiled[name] = make().lower(*args).compile(options)
             self.compile_seconds += time.perf_counter() - start
         return self._compiled[name]
 

@@ -27,7 +27,7 @@ def test_one_step_equals_separate_passes(rng, views):
     x, u = rng.normal(size=(2, B, 4, 4, 3)).astype(np.float32)
     y = rng.integers(0, 5, B)
     batch = {"labeled": {"x": x, "y": y}, "unlabeled": {"x": u}}
-    state = jax.jit(method.init)(jax.random.key(0), batch)
+    state = jax.jit(method.init)(jax.random.key(0))
     stats = state.buffers["model"]["batch_stats"] | {"count": jnp.array(STEP)}
     params = state.params["model"]
     # An average far from the live weights shows up if guessing uses it.
