@@ -1,9 +1,11 @@
 from . import estimators as estimators
 from .augment.affine import affine_jitter as affine_jitter
 from .augment.crop import flip_crop as flip_crop
+from .augment.cutout import cutout as cutout
 from .augment.mixup import mixup as mixup
 from .augment.noise import gaussian_noise as gaussian_noise
 from .augment.noise import masking_noise as masking_noise
+from .augment.rand_augment import rand_augment as rand_augment
 from .graph.build import knn_graph as knn_graph
 from .graph.build import radius_graph as radius_graph
 from .graph.cuts import min_cut as min_cut
@@ -22,6 +24,7 @@ from .graph.spectral import spectral_regression as spectral_regression
 from .graph.spreading import label_spreading as label_spreading
 from .losses.agreement import agreement_loss as agreement_loss
 from .losses.agreement import co_regularized_loss as co_regularized_loss
+from .losses.alignment import align_distribution as align_distribution
 from .losses.autoencoder import kl_sparsity as kl_sparsity
 from .losses.autoencoder import l1_sparsity as l1_sparsity
 from .losses.autoencoder import reconstruction_loss as reconstruction_loss
@@ -31,6 +34,15 @@ from .losses.gan import discriminator_loss as discriminator_loss
 from .losses.gan import generator_loss as generator_loss
 from .losses.mixmatch import mixmatch as mixmatch
 from .losses.mixmatch import mixmatch_loss as mixmatch_loss
+from .losses.pseudo_labels import FreeMatchState as FreeMatchState
+from .losses.pseudo_labels import SoftMatchState as SoftMatchState
+from .losses.pseudo_labels import fixmatch_loss as fixmatch_loss
+from .losses.pseudo_labels import flexmatch_weights as flexmatch_weights
+from .losses.pseudo_labels import freematch_fairness as freematch_fairness
+from .losses.pseudo_labels import freematch_weights as freematch_weights
+from .losses.pseudo_labels import pseudo_label_loss as pseudo_label_loss
+from .losses.pseudo_labels import softmatch_weights as softmatch_weights
+from .losses.pseudo_labels import uda_loss as uda_loss
 from .losses.pu import pn_risk as pn_risk
 from .losses.pu import pnu_risk as pnu_risk
 from .losses.pu import pu_risk as pu_risk
@@ -41,6 +53,8 @@ from .losses.vae import importance_log_likelihood as importance_log_likelihood
 from .losses.vae import m2_unlabeled_loss as m2_unlabeled_loss
 from .losses.vae import reparameterize as reparameterize
 from .losses.vae import vae_loss as vae_loss
+from .losses.vat import vat_loss as vat_loss
+from .losses.vat import vat_perturbation as vat_perturbation
 from .solvers.class_prior import class_prior as class_prior
 from .solvers.kmeans import kmeans as kmeans
 from .solvers.logistic import co_regularize as co_regularize

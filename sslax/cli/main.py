@@ -6,13 +6,13 @@ import sys
 from collections.abc import Sequence
 
 import sslax
-from sslax.cli import bench, encode, export, label, predict, sample, score, train
+from sslax.cli import bench, compare, encode, export, label, predict, sample, score, train
 from sslax.errors import DivergenceError, InputError, Interrupted
 from sslax.files import cache_dir
 
 COMMANDS = {
     command.__name__.rpartition(".")[2]: command
-    for command in (train, label, predict, export, encode, score, sample, bench)
+    for command in (train, compare, label, predict, export, encode, score, sample, bench)
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from sslax.cli.configs import load_data, resolve
 from sslax.cli.overrides import declare_config, parse_overrides
 
 
@@ -22,27 +23,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
     import msgspec
 
-    from sslax.data.dataset import UNLABELED
-    from sslax.data.sources import load, own_path
     from sslax.training.folder import default_folder
 
     overrides = parse_overrides(rest)
-    config = _resolve(args.config, overrides)
     if args.show:
-        print(msgspec.toml.encode(config).decode(), end="")
+        print(msgspec.toml.encode(resolve(args.config, overrides)).decode(), end="")
         return
-
-    dataset = load(config.data)
-    if path := own_path(config.data.source):
-        # A config's label budget suits its own dataset. Data that takes that one's place keeps
-        # every label, unless it is a fully labeled array, as benchmarks are.
-        partly = dataset.encoding is not None or UNLABELED in dataset.y_train
-        if partly and "data.source" in overrides:
-            overrides.setdefault("data.labels", "all")
-        config = _resolve(args.config, overrides | {"data.source": str(path.absolute())})
-    if dataset.encoding and dataset.encoding["kind"] == "table":
-        for name, reason in dataset.encoding["table"]["left_out"].items():
-            print(f"left out the column {name!r}: {reason}")
+    config, dataset = load_data(args.config, overrides)
     folder = args.out or default_folder(args.config, config)
 
     if hasattr(config, "estimator"):
@@ -54,19 +41,6 @@ def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
 
         trained = experiment.run(config, dataset, folder, args.baseline)
         _report(trained.summary, folder, "predict" in trained.outputs)
-
-
-def _resolve(name: str, overrides: dict[str, Any]) -> Any:
-    from sslax.training.config import Config
-    from sslax.training.tables import parse, read_table
-
-    table = read_table(name, overrides)
-    if "estimator" not in table:
-        return parse(table, Config)
-
-    from sslax.estimators.config import EstimatorConfig
-
-    return parse(table, EstimatorConfig)
 
 
 def _report(summary: dict[str, Any], folder: Path, classifies: bool) -> None:

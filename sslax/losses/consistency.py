@@ -13,10 +13,14 @@ Logits = Float[Array, "*batch classes"]
 Probs = Float[Array, "*batch classes"]
 
 
-def cross_entropy(logits: Logits, targets: Probs) -> Scalar:
-    """The mean cross-entropy of `softmax(logits)` against soft targets."""
+def cross_entropies(logits: Logits, targets: Probs) -> Float[Array, "*batch"]:
+    """Each example's cross-entropy of `softmax(logits)` against soft targets."""
     chex.assert_equal_shape([logits, targets])
-    return -(widen(targets) * _log_softmax(logits)).sum(-1).mean()
+    return -(widen(targets) * _log_softmax(logits)).sum(-1)
+
+
+def cross_entropy(logits: Logits, targets: Probs) -> Scalar:
+    return cross_entropies(logits, targets).mean()
 
 
 def consistency_loss(

@@ -42,6 +42,7 @@ class Criterion(Choice, frozen=True):
     sparsity: Literal["none", "kl", "l1"] = "none"
     sparsity_weight: NonNegative = 1.0
     rho: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1
+    weight_penalty: NonNegative = 0.0
     dropout: Fraction = 0.0
     noise: NonNegative = 0.0
 
@@ -68,6 +69,9 @@ class Criterion(Choice, frozen=True):
                     kl_sparsity(code, self.rho) if self.sparsity == "kl" else l1_sparsity(code)
                 )
                 total += self.sparsity_weight * penalty
+            if self.weight_penalty:
+                leaves = jax.tree.leaves([state.params[network.name] for network in layer[:2]])
+                total += self.weight_penalty * sum((w**2).sum() for w in leaves if w.ndim > 1)
             return total, (encoder_buffers | decoder_buffers, {"reconstruction_loss": error})
 
         return Update(loss, (layer.encoder.name, layer.decoder.name))

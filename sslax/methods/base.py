@@ -13,7 +13,7 @@ BATCH_AXIS = "batch"
 
 Metrics = dict[str, Array]
 Rows = Mapping[str, Array]
-"""Examples: `x`, scaled for the network; `y`, -1 where unlabeled; and `index` in the dataset."""
+"""Examples: `x`, scaled for the network; `y`, -1 where unlabeled; and `index` in their pool."""
 Batch = Mapping[str, Rows]
 """One step's examples, by the name of the stream that they come from."""
 

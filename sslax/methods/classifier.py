@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping
 
 import jax
-from jaxtyping import Array
+from jaxtyping import Array, PRNGKeyArray, Scalar
 
+from sslax.losses.consistency import cross_entropy
 from sslax.methods.base import Method, Metrics, Rows, State
 from sslax.methods.descent import Phase, Update, descend
 from sslax.methods.parts import Network, Parts
+from sslax.models.adapters import Tree
 
 Predict = Callable[[State, Array], Array]
 
@@ -18,12 +20,26 @@ def error_of(predict: Predict) -> Callable[[State, Rows], Metrics]:
 
 
 def classifier(
-    network: Network, parts: Parts, streams: Mapping[str, int], loss: Callable
+    network: Network,
+    parts: Parts,
+    streams: Mapping[str, int],
+    loss: Callable,
+    buffers: Tree | None = None,
 ) -> Method:
     """A method that trains one network on one loss, and predicts with its averaged parameters."""
 
     def predict(state: State, x: Array) -> Array:
         return jax.nn.softmax(network.evaluate(state, x))
 
-    init, stages = descend(parts, [network], [Phase([Update(loss, (network.name,))])])
+    phases = [Phase([Update(loss, (network.name,))])]
+    init, stages = descend(parts, [network], phases, buffers=buffers)
     return Method(init, stages, streams, {"predict": predict}, error_of(predict))
+
+
+def labeled_loss(
+    network: Network, parts: Parts, state: State, rows: Rows, key: PRNGKeyArray
+) -> tuple[Scalar, Tree]:
+    """The cross-entropy on augmented labeled rows, and the network's new buffers."""
+    augment_key, key = jax.random.split(key)
+    logits, buffers = network.train(state, parts.augment(augment_key, rows["x"]), key)
+    return cross_entropy(logits, jax.nn.one_hot(rows["y"], parts.num_classes)), buffers

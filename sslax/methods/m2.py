@@ -98,7 +98,11 @@ class M2(VariationalConfig, frozen=True, tag="m2"):
 
         networks = [guess, infer, generate]
         phases = [
-            Phase([m1.update(self.beta)], self.m1_share, "M1"),
+            Phase(
+                [m1.update(self.beta, self.ramp_share * self.m1_share * parts.steps)],
+                self.m1_share,
+                "M1",
+            ),
             Phase([Update(loss, tuple(each.name for each in networks))], 1 - self.m1_share, "M2"),
         ]
         networks += [m1.encoder, m1.decoder] * stacked

@@ -6,18 +6,18 @@ from jaxtyping import PRNGKeyArray
 
 from sslax.losses.consistency import consistency_loss, cross_entropy
 from sslax.losses.mixmatch import Mixing, Pairing, draw_pairing, mix_pairs
-from sslax.losses.targets import guess_labels
+from sslax.losses.targets import sharpen
 from sslax.methods.base import Batch, Method, State
 from sslax.methods.classifier import classifier
 from sslax.methods.descent import Result
+from sslax.methods.guessing import Guessing
 from sslax.methods.parts import Parts
-from sslax.schema import Choice, Count, Natural, NonNegative, Positive
+from sslax.schema import Count, Natural, NonNegative, Positive
 
 Drawn = tuple[PRNGKeyArray, Pairing]
 
 
-class MixMatch(Choice, frozen=True, tag="mixmatch"):
-    batch_size: Count = 64
+class MixMatch(Guessing, frozen=True, tag="mixmatch"):
     num_augmentations: Count = 2
     temperature: Positive = 0.5
     alpha: Positive = 0.75
@@ -41,7 +41,9 @@ class MixMatch(Choice, frozen=True, tag="mixmatch"):
             # An image's views are adjacent, so each BatchNorm group is one augmentation of the
             # batch. Guessing leaves the running statistics alone.
             logits, _ = network.train(jax.lax.stop_gradient(state), inputs[size:], guess_key, views)
-            guess = guess_labels(logits.reshape(size, views, -1).swapaxes(0, 1), self.temperature)
+            guess = jax.nn.softmax(logits).reshape(size, views, -1).mean(1)
+            guess, memory = self.aligned(state, guess, y)
+            guess = sharpen(guess, self.temperature)
             labels = jax.nn.one_hot(y, parts.num_classes)
             targets = mix_pairs(pairing, jnp.concatenate([labels, guess.repeat(views, axis=0)]))
 
@@ -51,7 +53,9 @@ class MixMatch(Choice, frozen=True, tag="mixmatch"):
             loss_u = consistency_loss(logits[size:], targets[size:])
             ramp = jnp.minimum(state.step / self.ramp_steps, 1) if self.ramp_steps else 1
             metrics = {"labeled_loss": loss_x, "unlabeled_loss": loss_u}
-            return loss_x + self.lambda_u * ramp * loss_u, (buffers, metrics)
+            return loss_x + self.lambda_u * ramp * loss_u, (buffers | memory, metrics)
 
         streams = {"labeled": size, "unlabeled": size}
-        return classifier(network, parts, streams, loss)._replace(draw=draw)
+        return classifier(network, parts, streams, loss, self.alignment_buffers(parts))._replace(
+            draw=draw
+        )

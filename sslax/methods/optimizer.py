@@ -3,7 +3,9 @@
 from typing import Literal
 
 import jax
+import jax.numpy as jnp
 import optax
+from jax.typing import ArrayLike
 
 from sslax.schema import Fraction, Natural, NonNegative, Positive, Section
 
@@ -11,7 +13,7 @@ from sslax.schema import Fraction, Natural, NonNegative, Positive, Section
 class OptimizerConfig(Section, frozen=True):
     name: Literal["adam", "sgd"] = "adam"
     learning_rate: Positive = 0.002
-    schedule: Literal["constant", "cosine"] = "constant"
+    schedule: Literal["constant", "cosine", "partial_cosine"] = "constant"
     warmup_steps: Natural = 0
     momentum: Fraction = 0.9
     weight_decay: NonNegative = 0.02
@@ -31,6 +33,11 @@ class OptimizerConfig(Section, frozen=True):
         peak, warmup = self.learning_rate, self.warmup_steps
         if self.schedule == "cosine":
             rate = optax.cosine_decay_schedule(peak, max(steps - warmup, 1))
+        elif self.schedule == "partial_cosine":  # FixMatch's, which ends at a fifth of the peak.
+
+            def rate(step: ArrayLike) -> ArrayLike:
+                return peak * jnp.cos(7 * jnp.pi / 16 / max(steps - warmup, 1) * step)
+
         else:
             rate = optax.constant_schedule(peak)
         return optax.join_schedules([optax.linear_schedule(0, peak, warmup or 1), rate], [warmup])

@@ -61,6 +61,7 @@ class Parts(NamedTuple):
         optimizer: Makes the optimiser for a stage of so many steps.
         ema_decay: The decay of the parameters' moving average.
         augment: Maps a key and a batch of inputs to an augmented batch.
+        strong_augment: The same, for the strong view of the methods that have one.
     """
 
     shape: Shape
@@ -73,6 +74,7 @@ class Parts(NamedTuple):
     optimizer: Callable[[int], optax.GradientTransformation]
     ema_decay: float
     augment: Callable[[PRNGKeyArray, Array], Array]
+    strong_augment: Callable[[PRNGKeyArray, Array], Array]
 
     @property
     def images(self) -> bool:

@@ -13,7 +13,7 @@ from sslax.data.dataset import Dataset
 from sslax.data.pools import check_pools, pools
 from sslax.data.sampling import MAX_DRAWS
 from sslax.data.scaling import Scaling
-from sslax.data.split import Split, visible_labels
+from sslax.data.split import Split, held_out, visible_labels
 from sslax.errors import InputError
 from sslax.methods.base import Method
 from sslax.methods.parts import Parts
@@ -59,6 +59,7 @@ def build_parts(
         optimizer=lambda steps: own.optimizer or config.optimizer.build(steps),
         ema_decay=config.optimizer.ema_decay,
         augment=config.augment,
+        strong_augment=config.strong_augment,
     )
 
 
@@ -90,9 +91,14 @@ def build_program(
 ) -> Program:
     """Builds the config's method, unless given another, and puts its data on the devices."""
     method = method or build_method(config, dataset, split)
+    data, scaling = resident(method, dataset, split, config.seed), Scaling.fit(dataset.x_train)
+    return Program(method, data, held_out(dataset, split), scaling, devices)
+
+
+def resident(method: Method, dataset: Dataset, split: Split, seed: int) -> Resident:
+    """What a method may see of a dataset."""
     rows = {name: pool for name, pool in pools(dataset, split).items() if name in method.streams}
-    data = Resident(dataset.x_train, visible_labels(dataset, split), rows, np.uint32(config.seed))
-    return Program(method, data, Scaling.fit(dataset.x_train), devices)
+    return Resident(dataset.x_train, visible_labels(dataset, split), rows, np.uint32(seed))
 
 
 def steps_per_dispatch(config: Config, program: Program) -> int:

@@ -41,11 +41,12 @@ class Checkpoints:
 
 def read_weights(folder: Path) -> State:
     """The newest state of a run, without its optimisers. The run may still be training."""
-    steps = ocp.utils.checkpoint_steps(folder.resolve()) if folder.is_dir() else []
-    if not steps:
-        raise InputError(f"{folder.parent} has no checkpoint yet")
-    handler = ocp.PyTreeCheckpointer()
-    path = folder.resolve() / str(max(steps)) / "state"
-    layout = handler.metadata(path).item_metadata.tree
-    as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), layout)
-    return State(**handler.restore(path, restore_args=as_numpy) | {"optimizers": ()})
+    if folder.is_dir():
+        options = ocp.CheckpointManagerOptions(read_only=True)
+        with ocp.CheckpointManager(folder.resolve(), options=options) as manager:
+            if (step := manager.latest_step()) is not None:
+                restored = manager.restore(
+                    step, args=ocp.args.Composite(state=ocp.args.PyTreeRestore())
+                )
+                return State(**restored["state"] | {"optimizers": ()})
+    raise InputError(f"{folder.parent} has no checkpoint yet")

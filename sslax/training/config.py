@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sslax.data.split import DataConfig
 from sslax.errors import InputError
-from sslax.methods.augmentation import AugmentConfig
+from sslax.methods.augmentation import AugmentConfig, StrongAugmentConfig
 from sslax.methods.mixmatch import MixMatch
 from sslax.methods.optimizer import OptimizerConfig
 from sslax.methods.registry import MethodConfig
@@ -35,6 +35,7 @@ class Config(Section, frozen=True):
     method: MethodConfig = MixMatch()
     model: ModelConfig = MLPConfig()
     augment: AugmentConfig = AugmentConfig()
+    strong_augment: StrongAugmentConfig = StrongAugmentConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
     loop: LoopConfig = LoopConfig()
 

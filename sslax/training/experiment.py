@@ -35,6 +35,7 @@ def run(
     folder: Path | None,
     baseline: bool = False,
     own: Own = NOTHING,
+    report: bool = True,
 ) -> Trained:
     """Trains, resumes or recalls a run.
 
@@ -45,6 +46,7 @@ def run(
         baseline: Whether also to train the same network on the same labels alone, in the
             subfolder `baseline`.
         own: The user's own networks and optimiser.
+        report: Whether to leave pictures and a report in the folder.
     """
     # Whatever cannot work is refused here, before the folder is claimed.
     split = draw_split(dataset, config.data, config.seed)
@@ -58,7 +60,7 @@ def run(
             raise InputError(
                 "--baseline needs rows to compare on: add x_test, or set data.validation"
             )
-        build_method(_labels_only(config), dataset, split, own)
+        build_method(labels_only(config), dataset, split, own)
     data = describe(dataset)
     if own != NOTHING:
         step = _hash_of_steps(build_program(config, dataset, split, method=method))
@@ -70,7 +72,7 @@ def run(
         program = build_program(
             config, dataset, split, method=build_method(config, dataset, split, own)
         )
-        outcome = loop.train(config, program, held_out(dataset, split), folder)
+        outcome = loop.train(config, program, folder)
         summary = _summarize(config, program, split, outcome)
         if folder:
             write_json(folder / "summary.json", summary)
@@ -80,17 +82,18 @@ def run(
         trained = train(config, split, folder)
         if baseline:
             subfolder = folder and folder / "baseline"
-            with claim(subfolder, _labels_only(config), data, split):
-                scores = train(_labels_only(config), split, subfolder).summary
+            with claim(subfolder, labels_only(config), data, split):
+                scores = train(labels_only(config), split, subfolder).summary
             _compare(trained, scores, folder)
-        if folder and not (folder / "report.html").exists():
+        if report and folder and not (folder / "report.html").exists():
             from sslax.training.conclusion import conclude  # Importing Matplotlib takes a second.
 
             conclude(folder, trained, dataset, split)
     return trained
 
 
-def _labels_only(config: Config) -> Config:
+def labels_only(config: Config) -> Config:
+    """The same network, augmentation and optimiser, without the unlabeled rows."""
     return msgspec.structs.replace(config, method=Supervised(config.method.batch_size))
 
 

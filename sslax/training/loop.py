@@ -1,7 +1,6 @@
 """The one training loop."""
 
 import time
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +17,6 @@ from sslax.training.program import Program
 from sslax.training.progress import ProgressBar
 from sslax.training.signals import deferred_signals
 
-HeldOut = Mapping[str, tuple[np.ndarray, np.ndarray]]
-
 
 class Outcome(NamedTuple):
     state: State
@@ -27,7 +24,7 @@ class Outcome(NamedTuple):
     resumed_from_step: int
 
 
-def train(config: Config, program: Program, held_out: HeldOut, folder: Path | None) -> Outcome:
+def train(config: Config, program: Program, folder: Path | None) -> Outcome:
     """Trains to `config.steps`, starting from the folder's newest checkpoint if it has one.
 
     Raises:
@@ -70,7 +67,7 @@ def train(config: Config, program: Program, held_out: HeldOut, folder: Path | No
                 raise _diverged("state", step, saved_step)
             row = None
             if step == next_row:
-                scores = _scores(program, state, held_out, final=step == config.steps)
+                scores = program.scores(state, final=step == config.steps)
                 bar.report(row := record.close_row(step, scores))
             saved_step, saved_at = step if journal.save(snapshot, row) else 0, time.monotonic()
             if stopping:
@@ -78,16 +75,6 @@ def train(config: Config, program: Program, held_out: HeldOut, folder: Path | No
     if signals:
         raise Interrupted(signals[0], step)
     return Outcome(state, record, first_step)
-
-
-def _scores(program: Program, state: State, held_out: HeldOut, final: bool) -> dict[str, float]:
-    measures = [program.method.score, program.method.final_score if final else None]
-    return {
-        f"{name}_{score}": value
-        for name, rows in held_out.items()
-        for measure in filter(None, measures)
-        for score, value in program.evaluate(measure, state, *rows).items()
-    }
 
 
 def _diverged(what: str, step: int, saved_step: int) -> DivergenceError:

@@ -19,6 +19,9 @@ from sslax.training import cost
 
 EVAL_ROWS = 512
 
+HeldOut = Mapping[str, tuple[np.ndarray, np.ndarray]]
+"""Examples and labels to evaluate on, by the name of their set."""
+
 
 class Resident(NamedTuple):
     """The training set, which stays on the devices, with the pools' row numbers and the seed."""
@@ -40,10 +43,11 @@ class Program:
         self,
         method: Method,
         data: Resident,
+        held_out: HeldOut,
         scaling: Scaling,
         devices: Sequence[jax.Device] | None = None,
     ) -> None:
-        self.method, self.scaling = method, scaling
+        self.method, self.held_out, self.scaling = method, held_out, scaling
         self.devices = list(devices or jax.devices())
         self.mesh = Mesh(self.devices, (BATCH_AXIS,), axis_types=(AxisType.Auto,))
         self.replicated = NamedSharding(self.mesh, jax.P())
@@ -71,9 +75,9 @@ class Program:
         seeds = jax.random.bits(sampling_key, (len(streams),), jnp.uint32)
         for seed, (name, size) in zip(seeds, streams.items(), strict=True):
             pool = data.pools[name]
-            index = across_devices(pool[batch_positions(seed, step, size, len(pool))])
-            x, y = (part.at[index].get(mode="promise_in_bounds") for part in (data.x, data.y))
-            batch[name] = {"x": x, "y": y, "index": index}
+            place = across_devices(batch_positions(seed, step, size, len(pool)))
+            x, y = (part.at[pool[place]].get(mode="promise_in_bounds") for part in (data.x, data.y))
+            batch[name] = {"x": x, "y": y, "index": place}
         return batch, self.method.draw(jax.random.fold_in(step_key, step))
 
     def take_step(self, stage: Stage, state: State, drawn: Any) -> tuple[State, Metrics]:
@@ -132,6 +136,18 @@ class Program:
         inputs = jax.tree.structure((self.blank, drawn))
         _, (used, _) = jax.tree.unflatten(inputs, cost.used_inputs(jaxpr))
         return sum(size for name, size in self.method.streams.items() if used[name]["x"])
+
+    def scores(
+        self, state: State, final: bool, held_out: HeldOut | None = None
+    ) -> dict[str, float]:
+        """The method's scores on each held-out set, the slow ones too if this is the end."""
+        measures = [self.method.score, self.method.final_score if final else None]
+        return {
+            f"{name}_{score}": value
+            for name, rows in (held_out or self.held_out).items()
+            for measure in filter(None, measures)
+            for score, value in self.evaluate(measure, state, *rows).items()
+        }
 
     def evaluate(
         self, measure: Callable, state: State, x: np.ndarray, y: np.ndarray

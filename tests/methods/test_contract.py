@@ -25,8 +25,16 @@ SMALL = {
     # Adam would blow up the rounding error in a gradient near zero.
     "optimizer.name": "sgd",
 }
+PLAIN = {"model.name": "mlp", "strong_augment.rand_augment": "none"}
 PARTICULAR = {
     "mixmatch": {"augment.flip": True},
+    "pseudo_label": {"model.name": "mlp", "method.threshold": 0.5, "method.align": True},
+    "entropy_minimization": {"model.name": "mlp"},
+    "pi_model": {"model.name": "mlp", "augment.noise": 0.1},
+    "uda": PLAIN,
+    "flexmatch": PLAIN,
+    "freematch": PLAIN,
+    "softmatch": PLAIN,
     "pu": {"model.name": "mlp"},
     "autoencoder": {"method.latent": 3, "method.sparsity": "kl"},
     "stacked_autoencoder": {"model.name": "mlp", "model.activation": "sigmoid"},

@@ -42,7 +42,7 @@ def test_each_stage_moves_only_its_own_layers(setup):
 
 
 def test_a_run_resumes_inside_its_stage(setup, tmp_path, monkeypatch):
-    unbroken = loop.train(*setup, {}, None)
+    unbroken = loop.train(*setup, None)
     add, calls = Record.add, []
 
     def add_then_interrupt(*args):
@@ -53,7 +53,7 @@ def test_a_run_resumes_inside_its_stage(setup, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Record, "add", add_then_interrupt)
     with pytest.raises(Interrupted):
-        loop.train(*setup, {}, tmp_path)
-    resumed = loop.train(*setup, {}, tmp_path)
+        loop.train(*setup, tmp_path)
+    resumed = loop.train(*setup, tmp_path)
     assert resumed.resumed_from_step == 32
     jax.tree.map(np.testing.assert_array_equal, resumed.state, unbroken.state)

@@ -149,6 +149,6 @@ def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(tmp_path, 
         config, DIGITS, split, method=method._replace(stages=(Stage("train", 64, failing),))
     )
     with pytest.raises(DivergenceError, match=f"{what} is not finite at step {at}; .* step 32 is"):
-        loop.train(config, program, {}, tmp_path)
+        loop.train(config, program, tmp_path)
     with Checkpoints(tmp_path / "checkpoints") as checkpoints:
         assert checkpoints.restore(program.blank)[0].step == 32
