@@ -61,6 +61,7 @@ def methods() -> dict[str, tuple[Any, Any]]:
             e.GaussianMixtureClassifier(unlabeled_weight=0),
         ),
         "Cluster, then label": (e.ClusterThenLabelClassifier(), nearest),
+        "nnPU, 25 positives": (e.PUClassifier(0.44, hidden=(64, 64), steps=1024), nearest),
     }
 
 
@@ -68,8 +69,11 @@ def draw(
     axes: Axes, method: Any, baseline: Any, x: np.ndarray, truth: np.ndarray, y: np.ndarray
 ) -> None:
     known = y >= 0
-    method.fit(x, y)
     baseline.fit(*((x[known], y[known]) if isinstance(baseline, KNeighborsClassifier) else (x, y)))
+    if isinstance(method, estimators.PUClassifier):
+        known = (truth == 1) & (np.cumsum(truth) <= 25)
+        y = known.astype(int)
+    method.fit(x, y)
     margin = 0.12 * np.ptp(x, axis=0)
     grid = np.meshgrid(*np.linspace(x.min(axis=0) - margin, x.max(axis=0) + margin, 120).T)
     points = np.reshape(grid, (2, -1)).T
@@ -77,7 +81,7 @@ def draw(
     axes.contourf(*grid, ours, levels=[-1, 0.5, 2], cmap=COLORS, alpha=0.16)
     axes.contour(*grid, alone, levels=[0.5], colors="black", linestyles="dashed", linewidths=0.9)
     axes.scatter(*x.T, c=truth, cmap=COLORS, s=3, linewidths=0)
-    axes.scatter(*x[known].T, c=y[known], cmap=COLORS, s=32, edgecolors="black", zorder=3)
+    axes.scatter(*x[known].T, c=y[known], cmap=COLORS, vmin=0, s=32, edgecolors="black", zorder=3)
     before = np.mean((baseline.predict(x) != truth)[~known])
     after = np.mean((method.transduction_ != truth)[~known])
     axes.set(xticks=[], yticks=[])

@@ -65,9 +65,8 @@ def samples(run: sslax.Trained, data: Dataset) -> None:
     print(f"the classifier's test error: {judge.summary['test_error']:.2%}")
     print("each class's share of the samples:", *(f"{share:.1%}" for share in shares))
     for name, x in [("samples", made), ("training images", data.x_train[:SAMPLES])]:
-        print(
-            f"Fréchet distance, {name} to test images: {frechet_distance(hidden(x), hidden(data.x_test)):.2f}"
-        )
+        distance = frechet_distance(hidden(x), hidden(data.x_test))
+        print(f"Fréchet distance, {name} to test images: {distance:.2f}")
 
 
 def main() -> None:

@@ -2,7 +2,8 @@
 
 import time
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,8 @@ def run(config: EstimatorConfig, dataset: Dataset, folder: Path, baseline: bool 
         if saved and (not baseline or any(name.startswith("baseline_") for name in saved)):
             return saved
         start = time.perf_counter()
-        model, rows = _fit(config, dataset, split)
+        with _compilations() as compilations:
+            model, rows = _fit(config, dataset, split)
         seconds = time.perf_counter() - start
         predict = _predictor(model, data)
 
@@ -58,11 +60,13 @@ def run(config: EstimatorConfig, dataset: Dataset, folder: Path, baseline: bool 
             alone, _ = _fit(config, dataset, split._replace(unlabeled=split.unlabeled[:0]))
             errors = _errors(_predictor(alone, data), dataset, split)
             scores |= {f"baseline_{name}": error for name, error in errors.items()}
-        steps = int(np.max(getattr(model, "n_iter_", 1)))
+        steps = int(np.max(getattr(model, "n_iter_", 1), initial=1))
         summary = begin_summary(config.estimator.name, split) | {  # type: ignore[attr-defined]
             "steps": steps,
             "resumed_from_step": 0,
             "fit_seconds": seconds,
+            "step_ms": 1000 * (seconds - sum(compilations)) / steps,
+            "compile_seconds": sum(compilations),
             "device": jax.devices()[0].device_kind,
             **scores,
         }
@@ -91,6 +95,22 @@ def _fit(config: EstimatorConfig, dataset: Dataset, split: Split) -> tuple[Any, 
         return config.build().fit(x, y), rows
     except ValueError as error:
         raise InputError(" ".join(str(error).split())) from error
+
+
+@contextmanager
+def _compilations() -> Iterator[list[float]]:
+    """Yields a list that receives the seconds of each lowering and compilation."""
+    durations: list[float] = []
+
+    def listen(event: str, duration_secs: float, **kwargs: str | int) -> None:
+        if event.endswith(("/jaxpr_to_mlir_module_duration", "/backend_compile_duration")):
+            durations.append(duration_secs)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield durations
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
 
 
 def _predictor(model: Any, data: Description) -> Predict:

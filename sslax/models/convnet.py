@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from sslax.models.convolution import conv
 from sslax.models.norm import norm_layers
 from sslax.precision import widen
 
@@ -33,12 +34,12 @@ class ConvNet(nn.Module):
     ) -> Float[Array, "batch outputs"]:
         norm = norm_layers(self, train, groups, self.momentum)
         for width in self.widths:
-            x = norm()(nn.Conv(width, (3, 3), 2, use_bias=False, dtype=self.dtype)(x))
+            x = norm()(conv(width, 3, 2, use_bias=False, dtype=self.dtype)(x))
         return nn.Dense(self.outputs)(widen(x).reshape(x.shape[0], -1))
 
 
 class ConvDecoder(nn.Module):
-    """`ConvNet` in reverse: a linear layer, then 4 × 4 convolutions that double the resolution.
+    """`ConvNet` in reverse: a linear layer, then sub-pixel convolutions (Shi et al. 2016).
 
     Attributes:
         shape: Of one output image, which is cropped from the next multiple of the stride.
@@ -61,5 +62,8 @@ class ConvDecoder(nn.Module):
         coarsest = (*(-(-side >> len(self.widths)) for side in (height, width)), self.widths[0])
         x = nn.Dense(math.prod(coarsest), dtype=self.dtype)(z).reshape(-1, *coarsest)
         for features in (*self.widths[1:], channels):
-            x = nn.ConvTranspose(features, (4, 4), (2, 2), dtype=self.dtype)(norm()(x))
+            _, rows, columns, _ = x.shape
+            x = conv(4 * features, 3, dtype=self.dtype)(norm()(x))
+            x = x.reshape(-1, rows, columns, 2, 2, features).swapaxes(2, 3)
+            x = x.reshape(-1, 2 * rows, 2 * columns, features)
         return widen(x[:, :height, :width])

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from sslax.models.convolution import conv
 from sslax.models.norm import norm_layers
 from sslax.precision import widen
 
@@ -36,18 +37,18 @@ class WideResNet(nn.Module):
         self, x: Float[Array, "batch height width channels"], train: bool = False, groups: int = 1
     ) -> Float[Array, "batch outputs"]:
         norm = norm_layers(self, train, groups, self.momentum)
-        conv = functools.partial(nn.Conv, kernel_init=conv_init, dtype=self.dtype)
+        layer = functools.partial(conv, kernel_init=conv_init, dtype=self.dtype)
 
-        x = conv(16, (3, 3))(x)
+        x = layer(16, 3)(x)
         for stage, width in enumerate(self.widths):
             for block in range(self.blocks):
                 stride = 2 if stage > 0 and block == 0 else 1
                 activated = norm()(x)
-                y = conv(width, (3, 3), stride)(activated)
-                y = conv(width, (3, 3))(norm()(y))
+                y = layer(width, 3, stride)(activated)
+                y = layer(width, 3)(norm()(y))
                 shortcut = activated if stage == block == 0 else x
                 if shortcut.shape != y.shape:
-                    shortcut = conv(width, (1, 1), stride)(shortcut)
+                    shortcut = layer(width, 1, stride)(shortcut)
                 x = shortcut + y
         features = widen(norm()(x)).mean((1, 2))
         return nn.Dense(self.outputs, kernel_init=nn.initializers.glorot_normal())(features)

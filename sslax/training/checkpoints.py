@@ -42,7 +42,7 @@ class Checkpoints:
 def read_weights(folder: Path) -> State:
     """The newest state of a run, without its optimisers. The run may still be training."""
     if folder.is_dir():
-        options = ocp.CheckpointManagerOptions(read_only=True)
+        options = ocp.CheckpointManagerOptions(create=False)  # It also deletes nothing.
         with ocp.CheckpointManager(folder.resolve(), options=options) as manager:
             if (step := manager.latest_step()) is not None:
                 restored = manager.restore(

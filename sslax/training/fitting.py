@@ -10,9 +10,17 @@ from numpy.typing import ArrayLike
 from sslax.data.dataset import against_the_rest, from_arrays
 from sslax.training import experiment
 from sslax.training.assembly import Own
-from sslax.training.config import Config, load_config
-from sslax.training.tables import override, parse
+from sslax.training.config import load_config
 from sslax.training.trained import Trained, as_modules
+
+STARTING_POINTS: dict[str | None, str] = {
+    "pu": "nnpu_table",
+    "autoencoder": "ae_mnist",
+    "stacked_autoencoder": "stacked_ae_mnist",
+    "vae": "vae_mnist",
+    "m2": "m2_mnist",
+    "gan": "gan_mnist",
+}
 
 
 def fit(
@@ -35,9 +43,9 @@ def fit(
         x: Feature vectors or images.
         y: Their labels, with -1 for an unlabeled row. All are used, unless `settings` has
             "data.labels".
-        config: A file or a shipped config to start from. By default, MixMatch with an MLP and
-            noise for augmentation.
-        method: The name of another method, with its default settings.
+        config: A file or a shipped config to start from. By default it is "mixmatch_table", an
+            MLP with noise for augmentation, or the method's entry in `STARTING_POINTS`.
+        method: The name of a method to use in place of the config's.
         model: A Linen or NNX module to train in place of the config's network, or several by
             name, such as {"encoder": ..., "decoder": ...}. It takes a scaled batch and, if
             it has such an argument, `train`, `training`, `is_training` or `deterministic`.
@@ -54,11 +62,7 @@ def fit(
         for key, value in [("method.name", method), ("steps", steps)]
         if value is not None
     }
-    if config is None and method in (None, "mixmatch", "supervised"):
-        config = "mixmatch_table"
-    resolved = (
-        parse(override({}, changes), Config) if config is None else load_config(config, changes)
-    )
+    resolved = load_config(config or STARTING_POINTS.get(method, "mixmatch_table"), changes)
     dataset = from_arrays(x, y, *test or (None, None))
     if resolved.data.positive:
         dataset = against_the_rest(dataset, resolved.data.positive)

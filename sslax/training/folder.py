@@ -126,8 +126,8 @@ def _check_same_run(folder: Path, config: msgspec.Struct, data: Description) -> 
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise InputError(f"{folder} holds another kind of run; choose another --out") from error
     old, new = _settings(saved), _settings(config)
-    for key, value in new.items():
-        if old.get(key) != value:
+    for key in new | old:
+        if old.get(key) != (value := new.get(key)):
             raise InputError(
                 f"{folder} holds a run with {key} = {old.get(key)!r}, not {value!r}; "
                 "choose another --out"

@@ -2,7 +2,7 @@
 
 import functools
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +57,7 @@ class Trained:
 
     def predict_proba(self, x: ArrayLike) -> np.ndarray:
         """The probability of each of `data.classes`, for each example."""
-        return self.output("predict", self._inputs(x))
+        return self._on_examples("predict", x)
 
     def predict(self, x: ArrayLike) -> np.ndarray:
         """Each example's most probable class."""
@@ -65,7 +65,7 @@ class Trained:
 
     def encode(self, x: ArrayLike) -> np.ndarray:
         """An autoencoder's code, or a VAE's posterior mean."""
-        return self.output("encode", self._inputs(x))
+        return self._on_examples("encode", x)
 
     def decode(self, codes: ArrayLike) -> np.ndarray:
         """The examples that codes stand for."""
@@ -73,7 +73,7 @@ class Trained:
 
     def anomaly_score(self, x: ArrayLike) -> np.ndarray:
         """An autoencoder's reconstruction error, or a VAE's negative bound. Higher is stranger."""
-        return self.output("anomaly", self._inputs(x))
+        return self._on_examples("anomaly", x)
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         """New examples from a VAE or a GAN."""
@@ -99,7 +99,7 @@ class Trained:
             name: functools.partial(jax.jit(f), state) for name, f in self.build().outputs.items()
         }
 
-    def output(self, name: str, rows: Any) -> np.ndarray:
+    def output(self, name: str, rows: Any, prepare: Callable = lambda batch: batch) -> np.ndarray:
         """Runs one of `outputs` over any number of rows, in batches of one size."""
         if name not in self.outputs:
             action = name.replace("anomaly", "score anomalies")
@@ -113,13 +113,13 @@ class Trained:
         batches = (
             rows[np.arange(start, start + size) % len(rows)] for start in range(0, len(rows), size)
         )
-        return np.concatenate([np.asarray(self.outputs[name](batch)) for batch in batches])[
-            : len(rows)
-        ]
+        return np.concatenate(
+            [np.asarray(self.outputs[name](prepare(batch))) for batch in batches]
+        )[: len(rows)]
 
-    def _inputs(self, x: ArrayLike) -> np.ndarray:
+    def _on_examples(self, name: str, x: ArrayLike) -> np.ndarray:
         scaling = self.data.scaling
-        return np.asarray(scaling.unpack(scaling.pack(self.data.check(x))))
+        return self.output(name, self.data.check(x), lambda x: scaling.unpack(scaling.pack(x)))
 
 
 def as_modules(model: Any, config: Config) -> dict[str, Any]:

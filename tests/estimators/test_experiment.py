@@ -39,6 +39,7 @@ def test_an_estimator_runs_from_a_config_and_predicts(tmp_path, capsys):
         < 0.1
         < summary["baseline_test_error"]
     )
+    assert 0 <= summary["compile_seconds"] < summary["fit_seconds"]
     assert main([*command, "8"]) == 0
     assert main([*command, "9"]) == 2
     assert "n_neighbors = 8, not 9" in capsys.readouterr().err

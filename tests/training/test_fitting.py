@@ -75,7 +75,7 @@ def test_adapters_honour_dropout_keys_and_groups(make):
         ({"model": {"encoder": Linen()}}, "no network 'encoder', only model"),
         ({"method": "pu"}, "data.positive"),
         ({"method": "vae", "baseline": True}, "vae is not one"),
-        ({"method": "stacked_autoencoder"}, "model.activation"),
+        ({"method": "stacked_autoencoder", "config": "mixmatch_table"}, "model.activation"),
         ({"method": "m2", "steps": 1}, "too few"),
     ],
 )
@@ -97,10 +97,13 @@ def test_a_vae_on_features_learns_their_distribution():
         vae.predict(X)
 
 
-def test_a_gan_on_features_moves_to_the_data():
+def test_a_gan_on_features_moves_to_the_data(tmp_path):
     x = np.random.default_rng(0).normal(50, 3, (256, 1))
-    settings = {"method.latent": 2, "model.widths": [16], "optimizer.momentum": 0.5}
-    samples = sslax.fit(x, method="gan", steps=1024, settings=settings).sample(500)
+    settings = {"method.latent": 2, "model.widths": [16], "optimizer.learning_rate": 0.002}
+    gan = sslax.fit(x, method="gan", steps=1000, settings=settings)
+    gan.export(tmp_path)
+    assert (tmp_path / "decode.jax").exists()
+    samples = gan.sample(500)
     np.testing.assert_allclose([samples.mean(), samples.std()], [50, 3], atol=0.8)
 
 
