@@ -99,7 +99,7 @@ class M2(VariationalConfig, frozen=True, tag="m2"):
         networks = [guess, infer, generate]
         phases = [
             Phase(
-                [m1.update(self.beta, self.ramp_share * self.m1_share * parts.steps)],
+                [m1.update(self.beta)],
                 self.m1_share,
                 "M1",
             ),

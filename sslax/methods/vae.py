@@ -23,7 +23,7 @@ from sslax.methods.base import Batch, Method, Metrics, Rows, State
 from sslax.methods.descent import Phase, Result, Update, descend
 from sslax.methods.parts import Network, Parts
 from sslax.models.adapters import Tree
-from sslax.schema import Choice, Count, Fraction, NonNegative
+from sslax.schema import Choice, Count, NonNegative
 
 # Without a floor, a constant feature would send a Gaussian's likelihood to infinity.
 MIN_STDDEV = 0.01
@@ -63,9 +63,7 @@ class Variational(NamedTuple):
         logits = self.decoder.evaluate(state, z)
         return log_likelihood(logits, observed, self.likelihood, _stddev(state.average))
 
-    def update(self, beta: float, ramp_steps: float) -> Update:
-        """The KL's weight ramps up, so that units are not shut off before they are of use."""
-
+    def update(self, beta: float) -> Update:
         def loss(state: State, batch: Batch, key: PRNGKeyArray) -> Result:
             keys = jax.random.split(key, 5)
             x = self.observe(keys[0], self.parts.augment(keys[1], batch["all"]["x"]))
@@ -73,10 +71,7 @@ class Variational(NamedTuple):
             mean, log_var = jnp.split(moments, 2, axis=1)
             z = reparameterize(keys[3], mean, log_var)
             logits, decoder_buffers = self.decoder.train(state, z, keys[4])
-            weight = beta * jnp.minimum(state.step / ramp_steps, 1) if ramp_steps else beta
-            total = vae_loss(
-                logits, x, mean, log_var, weight, self.likelihood, _stddev(state.params)
-            )
+            total = vae_loss(logits, x, mean, log_var, beta, self.likelihood, _stddev(state.params))
             metrics = {"kl": gaussian_kl(mean, log_var).mean()}
             return total, (encoder_buffers | decoder_buffers, metrics)
 
@@ -122,7 +117,6 @@ class VariationalConfig(Choice, frozen=True):
     latent: Count = 40
     likelihood: Literal["auto", "bernoulli", "gaussian"] = "auto"
     beta: NonNegative = 1.0
-    ramp_share: Fraction = 0.0
 
     def variational(self, parts: Parts) -> Variational:
         if self.likelihood == "bernoulli" and not parts.images:
@@ -146,7 +140,7 @@ class VAE(VariationalConfig, frozen=True, tag="vae"):
         def final_score(state: State, rows: Rows) -> Metrics:
             return {"nll": -vae.log_evidence(state, rows, self.importance_samples)}
 
-        phases = [Phase([vae.update(self.beta, self.ramp_share * parts.steps)])]
+        phases = [Phase([vae.update(self.beta)])]
         init, stages = descend(parts, [vae.encoder, vae.decoder], phases, vae.params)
         streams = {"all": self.batch_size}
         return Method(init, stages, streams, vae.outputs(), score, final_score=final_score)
