@@ -1,6 +1,7 @@
 """The autoencoders, VAEs and the GAN in eager PyTorch, with fused Adam and the data in memory.
 
-Each takes the same step as the last stage of sslax's method, the moving average included.
+Each takes the same step as the last stage of sslax's method, the moving average included. The
+autoencoders' penalty on their weights is left to AdamW's decay, which costs PyTorch nothing.
 """
 
 import math
@@ -43,18 +44,26 @@ def autoencoder(config: Config, pixels: int, classes: int) -> Trainer:
     method = config.method
     encoder, decoder = networks = pair(config, pixels, method.latent, method.latent)
 
+    l1 = method.sparsity == "l1"
+    units, output = (torch.relu, functional.softplus) if l1 else (torch.sigmoid, torch.sigmoid)
+
     def loss(x: Tensor, y: Tensor) -> Tensor:
-        code = encoder(
-            x * (torch.rand_like(x) >= method.dropout) if method.dropout else x
-        ).sigmoid()
-        error = functional.mse_loss(decoder(code).sigmoid(), x, reduction="sum") / len(x)
-        if method.sparsity == "none":
+        seen = (
+            x * (torch.rand_like(x) >= method.dropout) / (1 - method.dropout)
+            if method.dropout
+            else x
+        )
+        code = units(encoder(seen))
+        error = functional.mse_loss(output(decoder(code)), x, reduction="sum") / len(x)
+        if method.sparsity == "none" or not method.sparsity_weight:
             return error
         mean = code.mean(0)
-        kl = functional.binary_cross_entropy(
-            mean, torch.full_like(mean, method.rho), reduction="sum"
+        if l1:
+            return error + method.sparsity_weight * mean.sum()
+        rho = torch.full_like(mean, method.rho)
+        return error + method.sparsity_weight * functional.binary_cross_entropy(
+            mean, rho, reduction="sum"
         )
-        return error + method.sparsity_weight * kl
 
     return [(loss, list(networks))], list(networks)
 

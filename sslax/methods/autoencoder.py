@@ -58,7 +58,10 @@ class Criterion(Choice, frozen=True):
         def loss(state: State, batch: Batch, key: PRNGKeyArray) -> Result:
             keys = jax.random.split(key, 5)
             x = seen = below(state, parts.augment(keys[0], batch["all"]["x"]))
-            seen = masking_noise(keys[1], seen, self.dropout) if self.dropout else seen
+            if (
+                self.dropout
+            ):  # Rescaled, so that a clean input is no brighter than those in training.
+                seen = masking_noise(keys[1], seen, self.dropout) / (1 - self.dropout)
             seen = gaussian_noise(keys[2], seen, self.noise) if self.noise else seen
             code, encoder_buffers = layer.encoder.train(state, seen, keys[3])
             code = layer.activation(code)

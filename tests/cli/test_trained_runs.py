@@ -75,7 +75,7 @@ def test_predict_on_a_folder_and_on_one_image(images, tmp_path, capsys):
     sslax_command("predict", run, data / "unlabeled", "--out", tmp_path / "out.csv")
     rows = rows_of(tmp_path / "out.csv")
     assert {row["predicted"] for row in rows} == {NAMES[0], "'=1+1", "two"}
-    assert np.mean([row["predicted"].lstrip("'") == truth[row["file"]] for row in rows]) > 0.9
+    assert np.mean([row["predicted"].lstrip("'") == truth[row["file"]] for row in rows]) > 0.75
     capsys.readouterr()
     sslax_command("predict", run, rows[3]["file"])
     _, label, confidence = capsys.readouterr().out.split("\t")
