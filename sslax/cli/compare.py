@@ -38,7 +38,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
     import msgspec
 
-    from sslax.data.split import draw_split, held_out
+    from sslax.data.split import draw_split, require_held_out
     from sslax.training.assembly import build_method
     from sslax.training.comparison import train_seeds, write_comparison
     from sslax.training.experiment import labels_only
@@ -49,12 +49,12 @@ def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
     if args.seeds < 1:
         raise InputError(f"--seeds must be at least 1, not {args.seeds}")
     configs = {
-        name: resolve(path, overrides) for name, path in zip(names, args.configs, strict=True)
+        name: resolve(path, _for(path, overrides))
+        for name, path in zip(names, args.configs, strict=True)
     }
-    first, dataset = load_data(args.configs[0], overrides)
+    first, dataset = load_data(args.configs[0], _for(args.configs[0], overrides))
     split = draw_split(dataset, first.data, first.seed)
-    if not held_out(dataset, split):
-        raise InputError("there are no rows to compare on: add x_test, or set data.validation")
+    require_held_out(dataset, split)
     configs = {
         name: msgspec.structs.replace(config, data=first.data) for name, config in configs.items()
     }
@@ -77,6 +77,18 @@ def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
         else:
             histories[name] = [_fit(config, dataset, seed, args.out / name) for seed in seeds]
     print(write_comparison(histories, args.out), f"plot: {args.out / 'comparison.png'}", sep="\n")
+
+
+def _for(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
+    """Estimators take none of the loop's keys, and the loop none of theirs."""
+    from sslax.training.tables import read_table
+
+    fitted = "estimator" in read_table(name)
+    return {
+        key: value
+        for key, value in overrides.items()
+        if key.startswith(("seed", "data.")) or key.startswith("estimator.") == fitted
+    }
 
 
 def _fit(config: Any, dataset: Any, seed: int, folder: Path) -> list:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 METHODS = {
     "logistic": "labels only",
     "forest": "labels only",
+    "neighbours": "labels only",
     "harmonic": "neighbour graph",
     "self-training": "discriminant analysis on its own guesses",
     "blend": "average of logistic, forest, harmonic and self-training",
@@ -49,6 +50,7 @@ def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
     if not 2 <= len(present) <= MAX_CLASSES:
         raise InputError(
             f"{args.table} has labels of {len(present):,} classes; it needs 2 to {MAX_CLASSES:,}"
+            " (in an SVMlight file 0 marks an unlabeled row, and in an .npz file -1 does)"
         )
     check_size("the class scores", 64 * len(labels) * len(present), "use fewer rows or classes")
     names = np.array(classes, object)[present]
@@ -94,7 +96,7 @@ def _read(args: argparse.Namespace) -> tuple[Any, Any, Any, Sequence[str]]:
             f"say which column of {path} holds the labels, with --label-column NAME "
             "(an SVMlight file needs none, if its name ends in .svmlight)"
         )
-    table = read_table(path)
+    table = read_table(path, args.label_column)
     check_output(args.out, table, ("predicted", "confidence"))
     dataset, encoding = table_dataset(
         table, args.label_column, ignore=args.ignore, unlabeled=args.unlabeled

@@ -3,6 +3,7 @@
 import argparse
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 
 import sslax
@@ -31,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout, io.TextIOWrapper
     ):  # Users' names may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda message, *_, **__: f"sslax: warning: {message}\n"  # type: ignore[assignment]
     try:
         _cache_compilation()
         COMMANDS[args.command].run(args, rest)

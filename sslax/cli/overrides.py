@@ -42,6 +42,8 @@ def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
 def _value(key: str, texts: list[str]) -> Any:
     if key in ("data.source", "data.label_column"):  # These are text, whatever they look like.
         return " ".join(texts)
+    if key == "data.positive":
+        return texts
     values = [_scalar(text) for text in texts] or [True]
     return values[0] if len(values) == 1 else values
 

@@ -1,7 +1,6 @@
 """Classify an image, a folder of images, a table or an array with a trained run."""
 
 import argparse
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,13 +19,13 @@ def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
 
     from sslax.data.predictions import check_output, write_predictions
     from sslax.data.queries import read_queries
-    from sslax.training.folder import read_description
+    from sslax.training.folder import read_description, read_settings
 
     data = read_description(args.run)
     x, source = read_queries(args.input, data)
     if args.out:
         check_output(args.out, source, ("predicted", "confidence"))
-    if "estimator" in tomllib.loads((args.run / "config.toml").read_text("utf-8")):
+    if "estimator" in read_settings(args.run):
         from sslax.estimators.experiment import refit
 
         probs = refit(args.run)(x)

@@ -50,6 +50,8 @@ def _report(summary: dict[str, Any], folder: Path, classifies: bool) -> None:
     print(f"{summary['method']} on {rows}" if classifies else summary["method"])
     if "prior" in summary:
         print(f"class prior: {summary['prior']:.3f}")
+        if summary["prior"] < 0.01:
+            print("the unlabeled rows seem to hold no positives, so there is little to find")
     scores = list(filter(is_score, summary))
     for name in scores:
         line = f"{name.replace('_', ' ')}: {format_score(name, summary[name])}"

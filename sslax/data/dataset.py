@@ -1,6 +1,7 @@
 """A dataset in memory, and the checks that any source passes to become one."""
 
 import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from sslax.errors import InputError
 
 UNLABELED = -1
 MAX_CLASSES = 100_000
+BINARY = ("negative", "positive")
 
 
 class Dataset(NamedTuple):
@@ -28,7 +30,7 @@ class Dataset(NamedTuple):
 
     def fingerprint(self) -> str:
         """A hash of the contents, by which a run recognises its data."""
-        digest = hashlib.sha256(repr(self.classes).encode())
+        digest = hashlib.sha256(json.dumps([self.classes, self.encoding], sort_keys=True).encode())
         for array in self[:4]:
             digest.update(f"{array.dtype}{array.shape}".encode())
             digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
@@ -88,7 +90,7 @@ def against_the_rest(dataset: Dataset, positive: Sequence[str | int]) -> Dataset
         )
     codes = np.array([*(name in names for name in dataset.classes), UNLABELED], np.int32)
     y_train, y_test = codes[dataset.y_train], codes[dataset.y_test]
-    return dataset._replace(y_train=y_train, y_test=y_test, classes=("negative", "positive"))
+    return dataset._replace(y_train=y_train, y_test=y_test, classes=BINARY)
 
 
 def as_examples(name: str, values: ArrayLike) -> np.ndarray:
@@ -113,6 +115,10 @@ def as_examples(name: str, values: ArrayLike) -> np.ndarray:
 def _labels(name: str, values: ArrayLike | None, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the labels that are known, as integers or strings, and which rows have them."""
     y = np.full(rows, UNLABELED) if values is None else np.asarray(values)
+    if y.dtype == object:  # As from pandas, with None or NaN among names or numbers.
+        given = [label for label in y.ravel() if label is not None and label == label]
+        blank = "" if any(isinstance(label, str) for label in given) else UNLABELED
+        y = np.array(np.where(np.equal(y, None) | (y != y), blank, y).tolist())  # type: ignore[call-overload]
     if y.ndim not in (1, 2) or len(y) != rows:
         raise InputError(
             f"{name} has shape {y.shape}; expected one label for each of {rows:,} rows"
@@ -124,7 +130,7 @@ def _labels(name: str, values: ArrayLike | None, rows: int) -> tuple[np.ndarray,
     y = y.reshape(rows)
     if y.dtype.kind in "SU":
         y = np.strings.decode(y, "utf-8") if y.dtype.kind == "S" else y
-        known = ~np.isin(y, ("", "-1"))
+        known = ~np.isin(y, ("", "-1", "nan"))  # NumPy makes those of -1 and NaN among names.
         return y[known], known
     if y.dtype.kind not in "buif":
         raise InputError(f"{name} must hold whole numbers or names, not {y.dtype}")

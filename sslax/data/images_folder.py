@@ -79,6 +79,13 @@ def image_files(folder: Path) -> tuple[Examples, Examples, tuple[str, ...]]:
             f"{folder} needs a subfolder of images for each of at least two classes, beside "
             f"unlabeled/ and test/; found {', '.join(classes) or 'none'}"
         )
+    for name in classes:
+        inside = {path.relative_to(folder / name).parts[0] for path in labeled[name]}
+        if copies := sorted(inside & set(classes) - {name}):
+            raise InputError(
+                f"{folder / name} would be a class, but it holds a folder for the class "
+                f"{copies[0]!r}; rename it to test, or move it out of {folder}"
+            )
     if strangers := sorted(held_out.keys() - labeled.keys()):
         raise InputError(
             f"the test class {strangers[0]!r} has no training images; add some in "

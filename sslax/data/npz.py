@@ -34,9 +34,9 @@ def read_arrays(path: Path, names: Sequence[str]) -> tuple[dict[str, np.ndarray]
 def read_npz(path: Path) -> Dataset:
     """Reads a dataset."""
     arrays, found = read_arrays(path, ARRAYS)
-    if missing := [name for name in ("x_train", "y_train") if name not in arrays]:
+    if "x_train" not in arrays:
         raise InputError(
-            f"{path} has no array {missing[0]}, only {', '.join(found) or 'an empty archive'}; "
+            f"{path} has no array x_train, only {', '.join(found) or 'an empty archive'}; "
             "expected x_train and y_train (-1 = unlabeled), and optionally x_test, y_test, classes"
         )
     try:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from sslax.data.dataset import Dataset
+from sslax.data.dataset import BINARY, Dataset
 from sslax.data.split import Split
 from sslax.errors import InputError
 
@@ -26,10 +26,12 @@ def check_pools(dataset: Dataset, rows: Mapping[str, np.ndarray], names: Iterabl
     """Refuses to draw from pools that cannot teach anything."""
     for name in names:
         if name == "labeled" and len(classes := np.unique(dataset.y_train[rows[name]])) < 2:
-            raise InputError(
-                f"training needs labels from two classes or more, and found {len(classes)}; "
-                "-1 marks an unlabeled row, so labels of ±1 must become 0 and 1"
-            )
+            remedy = "-1 marks an unlabeled row, so labels of ±1 must become 0 and 1"
+            if not len(classes):
+                remedy = "give an .npz file y_train, or name a table's column in data.label_column"
+            elif dataset.classes == BINARY:
+                remedy = "keep the labels of some negatives with data.negatives"
+            raise InputError(f"labels are needed from two classes, not {len(classes)}; {remedy}")
         if not len(rows[name]):
             remedy = "; set data.negatives" * (name == "negative")
             raise InputError(f"this method needs {name} rows, and there are none{remedy}")

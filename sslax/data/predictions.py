@@ -55,7 +55,8 @@ def write_predictions(out: Path, source: Source, columns: Mapping[str, ArrayLike
             arrays = [*own.columns, *added.values()]
             parquet.write_table(pa.table(arrays, [*own.column_names, *added]), partial)
         else:
-            arrays = [*own.columns, *map(_as_text, added.values())]
+            kept = _own_text(source) if isinstance(source, Table) else []
+            arrays = [*kept, *map(_as_text, added.values())]
             cells = pa.table(arrays, [*own.column_names, *map(inert, added)])
             _write_text(partial, cells, "\t" if out.suffix.lower() == ".tsv" else ",")
 
@@ -70,9 +71,16 @@ def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
+def _own_text(table: Table) -> list[pa.Array]:
+    """Text as it is, and Parquet's other types as Arrow writes them, which loses no digit."""
+    textual = (pa.string(), pa.large_string())
+    columns = enumerate(table.cells.columns)
+    return [cells if cells.type in textual else table.text(place) for place, cells in columns]
+
+
 def _as_text(values: np.ndarray) -> list[str]:
     if values.dtype.kind == "f":
-        return [f"{value:.4g}" for value in values.tolist()]
+        return [f"{value:.7g}" for value in values.tolist()]
     return [inert(str(value)) for value in values.tolist()]
 
 

@@ -30,7 +30,7 @@ def read_queries(path: Path, data: Description) -> Queries:
     if data.encoding and data.encoding["kind"] == "table":
         from sslax.data.table import encode_table, read_table
 
-        table = read_table(path)
+        table = read_table(path, data.encoding["table"]["columns"][0]["name"])
         return Queries(encode_table(table, data.encoding["table"]), table)
     if len(data.shape) != 3:
         raise InputError(

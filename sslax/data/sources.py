@@ -52,11 +52,13 @@ def _read_own(path: Path, config: DataConfig) -> Dataset:
         side = None if config.image_side == "auto" else config.image_side
         return image_dataset(path, side)._replace(encoding={"kind": "images"})
 
-    from sslax.data.table import table_dataset
+    from sslax.data.table import encode_table, fit_encoding, read_table, table_dataset
 
-    if not config.label_column:
-        raise InputError(f"{path} is read as a table, so name its labels with --data.label_column")
-    dataset, encoding = table_dataset(path, config.label_column)
+    if config.label_column:
+        dataset, encoding = table_dataset(path, config.label_column)
+    else:
+        encoding = fit_encoding(table := read_table(path))
+        dataset = from_arrays(encode_table(table, encoding))
     return dataset._replace(encoding={"kind": "table", "table": encoding})
 
 

@@ -84,6 +84,11 @@ def held_out(dataset: Dataset, split: Split) -> dict[str, tuple[np.ndarray, np.n
     return {name: rows for name, rows in sets.items() if len(rows[0])}
 
 
+def require_held_out(dataset: Dataset, split: Split) -> None:
+    if not held_out(dataset, split):
+        raise InputError("there are no rows to compare on: add x_test, or set data.validation")
+
+
 def _stratified(
     rows: np.ndarray, y: np.ndarray, count: int, reserve: int, least: int
 ) -> np.ndarray:

@@ -11,15 +11,18 @@ from scipy.special import log_softmax, softmax
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler, normalize
 
 from sslax import estimators
+from sslax.estimators.graph_base import majority_labels
 from sslax.estimators.inputs import Features, Scaling
 
 Labels = Int[np.ndarray, " rows"]
 Logits = Float[np.ndarray, "rows classes"]
 
-LABELS_ONLY = ("logistic", "forest")
+# With neighbours among them, a graph cannot earn credit merely for its curved boundary.
+LABELS_ONLY = ("logistic", "forest", "neighbours")
 # Labels only, the graph and self-training have a third of the vote each.
 BLENDED = {"logistic": 1, "forest": 1, "harmonic": 2, "self-training": 2}
 
@@ -73,8 +76,8 @@ class Candidates:
                 starting(method)
                 return self_train(self._components, labels, guesses)
             starting(method)
-            # A forest's vote of zero is no proof, and it should not outweigh the other methods.
-            floor = 1e-2 if method == "forest" else 1e-12
+            # A vote of zero is no proof, and it should not outweigh the other methods.
+            floor = 1e-2 if method in ("forest", "neighbours") else 1e-12
             return np.log(self._probabilities(method, labels) + floor)
 
         return logits
@@ -85,7 +88,12 @@ class Candidates:
             # A tree stores a value for every class at every node, so bound rows × classes.
             rows = int(min(known.sum(), 10_000, 500_000 // (labels.max() + 1)))
             forest = RandomForestClassifier(max_samples=rows, random_state=self.seed)
-            model = forest if method == "forest" else LogisticRegression(max_iter=1000)
+            k = int(min(np.sqrt(np.median(np.bincount(labels[known]))), 10))
+            model = {
+                "logistic": LogisticRegression(max_iter=1000),
+                "forest": forest,
+                "neighbours": KNeighborsClassifier(k, weights="distance"),
+            }[method]
             with warnings.catch_warnings():
                 # scikit-learn takes few labels a class for a sign of regression.
                 warnings.filterwarnings("ignore", "The number of unique classes")
@@ -98,8 +106,7 @@ class Candidates:
             return fitted.label_distributions_
         # The graph and its nodes come from the features alone, so no held-out label leaks.
         graph, nodes = self._harmonic.graph_, self._harmonic.nodes_
-        node_labels = np.full(graph.num_nodes, -1)
-        node_labels[nodes[known]] = labels[known]
+        node_labels = majority_labels(nodes, labels)
         if len(np.unique(node_labels[node_labels >= 0])) <= labels.max():
             # All of some class's rows have copies in other classes, so copies cannot share nodes.
             return model().fit(self.x, labels).label_distributions_

@@ -1,7 +1,6 @@
 """The run of an estimator, in the same kind of folder as a run of the loop."""
 
 import time
-import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from sslax.data.dataset import UNLABELED, Dataset
 from sslax.data.description import Description, describe
 from sslax.data.predictions import write_predictions
 from sslax.data.sources import load
-from sslax.data.split import Split, draw_split, held_out, visible_labels
+from sslax.data.split import Split, draw_split, held_out, require_held_out, visible_labels
 from sslax.errors import InputError
 from sslax.estimators.config import EstimatorConfig
 from sslax.training.folder import (
@@ -23,6 +22,7 @@ from sslax.training.folder import (
     claim,
     read_description,
     read_json,
+    read_settings,
     write_json,
 )
 from sslax.training.metrics import Log
@@ -38,8 +38,8 @@ def run(config: EstimatorConfig, dataset: Dataset, folder: Path, baseline: bool 
     `baseline` also fits the same estimator to the labeled rows alone.
     """
     split, data = draw_split(dataset, config.data, config.seed), describe(dataset)
-    if baseline and not held_out(dataset, split):
-        raise InputError("--baseline needs rows to compare on: add x_test, or set data.validation")
+    if baseline:
+        require_held_out(dataset, split)
     with claim(folder, config, data, split) as split:
         saved = read_json(folder / "summary.json")
         if saved and (not baseline or any(name.startswith("baseline_") for name in saved)):
@@ -80,7 +80,7 @@ def run(config: EstimatorConfig, dataset: Dataset, folder: Path, baseline: bool 
 
 def refit(folder: Path) -> Predict:
     """Fits a run's estimator again. Its model is its training data, which the folder lacks."""
-    config = parse(tomllib.loads((folder / "config.toml").read_text("utf-8")), EstimatorConfig)
+    config = parse(read_settings(folder), EstimatorConfig)
     dataset, data = load(config.data), read_description(folder)
     if dataset.fingerprint() != data.fingerprint:
         raise InputError(f"{config.data.source} has changed since {folder} was fitted to it")

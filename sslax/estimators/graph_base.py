@@ -192,16 +192,20 @@ def _merge_duplicates(points: Any, labels: np.ndarray) -> tuple[Any, np.ndarray,
     if len(first) == len(labels):
         return points, np.arange(len(labels)), labels
     first, nodes = np.unique(first[group], return_inverse=True)
-    known = labels >= 0
-    votes = sparse.csr_array(
-        (np.ones(known.sum()), (nodes[known], labels[known])), (len(first), labels.max() + 1)
-    )
-    return points[first], nodes, np.where(votes.sum(1) > 0, votes.argmax(1), -1)
+    return points[first], nodes, majority_labels(nodes, labels)
+
+
+def majority_labels(nodes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each node's commonest label among its rows, or -1."""
+    known, shape = labels >= 0, (nodes.max() + 1, labels.max() + 1)
+    votes = sparse.csr_array((np.ones(known.sum()), (nodes[known], labels[known])), shape)
+    return np.where(votes.sum(1) > 0, votes.argmax(1), -1)
 
 
 def _read_graph(graph: Any, rows: int) -> Graph:
     if not isinstance(graph, Graph):
         is_matrix = sparse.issparse(graph) or np.shape(graph) == (rows, rows)
+        is_matrix = is_matrix or (np.ndim(graph) == 2 and len(graph) == np.shape(graph)[1] > 2)
         graph = Graph.from_scipy(graph) if is_matrix else Graph.from_edges(graph, rows)
     if graph.num_nodes != rows:
         raise ValueError(

@@ -92,7 +92,8 @@ class S3VMClassifier(SemiSupervisedClassifier):
             prior[positives],
             self.solver,
             c=self.C / labeled,
-            c_u=self.C * self.unlabeled_weight / max(len(labels) - labeled, 1),
+            # Never more than a labeled row: a few rows need not follow the classes' shares.
+            c_u=self.C * self.unlabeled_weight / max(len(labels) - labeled, labeled),
             mask=mask if self.unlabeled_weight else padded_labels >= 0,
             tolerance=self.tol,
             max_iterations=self.max_iter,

@@ -63,7 +63,7 @@ def label_rows(
     rng, everything = np.random.default_rng(seed), Candidates(x, labels, seed)
     rows = _sample(labels, rng)
     sample = everything if len(rows) == len(labels) else Candidates(x[rows], labels[rows], seed)
-    methods = list(dict.fromkeys((*LABELS_ONLY, method) if method else (*BLENDED, "blend")))
+    methods = list(dict.fromkeys((*LABELS_ONLY, *([method] if method else [*BLENDED, "blend"]))))
     held_out, folds = deal_folds(sample.labels, rng)
     correct = {name: np.zeros(folds.shape, bool) for name in methods}
     leads = {name: np.zeros(folds.shape) for name in methods}
@@ -92,7 +92,7 @@ def label_rows(
         np.where(labels >= 0, 1.0, confidence),
         method,
         {name: accuracy(rights) for name, rights in hits.items()},
-        gain(hits, method) if hits and method not in LABELS_ONLY else None,
+        gain(hits, method) if hits and method not in LABELS_ONLY and (labels < 0).any() else None,
         len(held_out),
     )
 
@@ -118,7 +118,11 @@ def choose(hits: Mapping[str, Hits]) -> str:
 
     With few labels the top score is mostly luck, and an average is the safer bet.
     """
-    bounds = {name: _difference(hits[name], hits["blend"], 1.0).low for name in hits}
+    bounds = {
+        name: _difference(hits[name], hits["blend"], 1.0).low
+        for name in hits
+        if name != "neighbours"
+    }
     return max(
         (name for name in bounds if bounds[name] > 0), key=bounds.__getitem__, default="blend"
     )
@@ -138,8 +142,9 @@ def accuracy(hits: Hits) -> Estimate:
 
 def gain(hits: Mapping[str, Hits], method: str) -> Estimate:
     """The lead over labels only, in an interval widened for the methods that might have won."""
-    z = float(ndtri(1 - 0.025 / (len(hits) - len(LABELS_ONLY))))
-    leads = [_difference(hits[method], hits[name], z) for name in LABELS_ONLY]
+    baselines = hits.keys() & LABELS_ONLY
+    z = float(ndtri(1 - 0.025 / (len(hits) - len(baselines))))
+    leads = [_difference(hits[method], hits[name], z) for name in baselines]
     return Estimate(*map(min, zip(*leads, strict=True)))
 
 

@@ -112,20 +112,26 @@ def class_mass_normalization(
     With few labels the harmonic function is nearly flat, and without this step one class
     takes most nodes. Column c is multiplied by (n_c + 1) / Σ_u f_uc, and rows are normalised.
 
+    A few unlabeled nodes need not follow the labels' shares. So if they are fewer than the
+    labels, or than ten a class, the sum is topped up with imaginary nodes that do.
+
     Args:
         where: The nodes to count and rescale, such as those from `reachable`. By default, all.
 
     Example:
-        >>> probs = jnp.array([[1.0, 0.0], [0.9, 0.1], [0.6, 0.4], [0.0, 1.0]])
-        >>> class_mass_normalization(probs, jnp.array([0, -1, -1, 1])).argmax(1).tolist()
-        [0, 0, 1, 1]
+        >>> probs = jnp.array([[1.0, 0.0], [0.0, 1.0], *[[0.9, 0.1], [0.6, 0.4]] * 10])
+        >>> class_mass_normalization(probs, jnp.array([0, 1] + [-1] * 20)).argmax(1)[:4].tolist()
+        [0, 1, 0, 1]
     """
     xp = namespace(probs, labels, where)
     f = xp.asarray(probs)
     y = xp.asarray(checked_labels(labels, *f.shape))
     counted = ((y < 0) if where is None else (y < 0) & xp.asarray(where))[:, None]
     counts = (y[:, None] == xp.arange(f.shape[1])[None]).sum(0).astype(f.dtype)
-    mass = xp.where(counted, f, 0).sum(0)
+    missing = xp.maximum(counts.sum(), 10 * f.shape[1]) - counted.sum().astype(f.dtype)
+    mass = (
+        xp.where(counted, f, 0).sum(0) + xp.maximum(missing, 0) * (counts + 1) / (counts + 1).sum()
+    )
     # A class that reaches nothing has only rounding error for mass; do not magnify that.
     mass = xp.maximum(mass, 1e-3 * mass.mean() + 1e-12)
     return xp.where(counted, to_probabilities(f * ((counts + 1) / mass)[None]), f)

@@ -44,7 +44,12 @@ class Space(NamedTuple):
         offset = np.zeros(x.shape[1])
         offset[filled] = np.sort(_dense(sample[:, filled]), 0)[sample.shape[0] // 2]
         extent = (_dense(x.max(0)).astype(np.float64) - _dense(x.min(0))).max()
-        scaling = Scaling(offset, float(extent) or 1.0)
+        # A power of two times the smallest step keeps counts exact in float32, in any unit, so
+        # that equal distances tie exactly and every search breaks the ties alike.
+        busiest = np.argsort(-(sample != 0).sum(0), kind="stable")[:1024]
+        steps = np.diff(np.sort(_dense(sample[:, busiest]).astype(np.float64), 0), axis=0)
+        step = steps[steps > 1e-6 * extent].min(initial=extent or 1.0)
+        scaling = Scaling(offset, float(step * 2 ** np.ceil(np.log2((extent or 1.0) / step))))
         return cls(metric, scaling), scaling(x)
 
     def __call__(self, x: Features) -> Features:
@@ -95,7 +100,7 @@ def nearest_neighbors(
         [1, 0, 1]
     """
     if namespace(x) is jnp:
-        return _traced_neighbors(x, _checked_k(k), metric)
+        return _traced_neighbors(jnp.asarray(x), _checked_k(k), metric)
     space, points = Space.fit(as_features(x), metric)
     return space.search(points, k, exact=exact)
 

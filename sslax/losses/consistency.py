@@ -23,6 +23,11 @@ def cross_entropy(logits: Logits, targets: Probs) -> Scalar:
     return cross_entropies(logits, targets).mean()
 
 
+def divergences(logits: Logits, targets: Probs) -> Float[Array, "*batch"]:
+    """Each example's KL(targets ‖ softmax(logits))."""
+    return cross_entropies(logits, targets) - jax.scipy.special.entr(targets).sum(-1)
+
+
 def consistency_loss(
     logits: Logits, targets: Probs, distance: Literal["squared", "kl"] = "squared"
 ) -> Scalar:
@@ -43,7 +48,7 @@ def consistency_loss(
     if distance == "squared":
         return jnp.square(jax.nn.softmax(widen(logits)) - targets).mean()
     if distance == "kl":
-        return cross_entropy(logits, targets) - jax.scipy.special.entr(targets).sum(-1).mean()
+        return divergences(logits, targets).mean()
     raise ValueError(f'distance must be "squared" or "kl", not {distance!r}.')
 
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, Scalar, ScalarLike
 
 from sslax.losses.alignment import align_distribution
-from sslax.losses.consistency import cross_entropies
+from sslax.losses.consistency import cross_entropies, divergences
 from sslax.losses.targets import sharpen
 from sslax.precision import widen
 
@@ -45,8 +45,7 @@ def uda_loss(
 ) -> Scalar:
     """KL from the sharpened guess, where the raw one is confident (Xie et al. 2020)."""
     targets = jax.lax.stop_gradient(sharpen(widen(probs), temperature))
-    divergences = cross_entropies(logits, targets) - jax.scipy.special.entr(targets).sum(-1)
-    return _weighted(divergences, confident(probs, threshold))
+    return _weighted(divergences(logits, targets), confident(probs, threshold))
 
 
 def confident(probs: Batch, threshold: ScalarLike | Weights) -> Weights:

@@ -10,11 +10,11 @@ from sslax.augment.affine import affine_jitter
 from sslax.augment.crop import flip_crop
 from sslax.augment.cutout import cutout
 from sslax.augment.noise import gaussian_noise, masking_noise
-from sslax.augment.rand_augment import rand_augment
+from sslax.augment.rand_augment import PolicyName, rand_augment
 from sslax.errors import InputError
 from sslax.schema import Fraction, Natural, NonNegative, Section
 
-Policy = Literal["none", "fixmatch", "usb"]
+Policy = Literal["none", PolicyName]
 
 
 class AugmentConfig(Section, frozen=True):
@@ -27,6 +27,12 @@ class AugmentConfig(Section, frozen=True):
     rand_augment: Policy = "none"
     cutout: Fraction = 0.0
     noise: NonNegative = 0.0
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        if self.rand_augment != "none" and len(shape) == 3 and shape[2] not in (1, 3):
+            raise InputError(
+                f'rand_augment needs 1 or 3 channels, not {shape[2]}; set it to "none"'
+            )
 
     def __call__(self, key: PRNGKeyArray, x: Array) -> Array:
         """Applies the steps that are turned on. Feature vectors get only cutout and noise."""
@@ -43,8 +49,6 @@ class AugmentConfig(Section, frozen=True):
         if any(bounds := (self.rotate, self.zoom, self.shear, self.shift)):
             x = affine_jitter(keys[1], x, *bounds)
         if self.rand_augment != "none":
-            if x.shape[3] not in (1, 3):
-                raise InputError(f"rand_augment needs 1 or 3 channels, not {x.shape[3]}")
             pixels = jnp.round((x + 1) * 127.5).clip(0, 255).astype(jnp.uint8)
             x = rand_augment(keys[2], pixels, self.rand_augment) / 127.5 - 1
         return (

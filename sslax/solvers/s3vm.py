@@ -110,7 +110,10 @@ def s3vm_annealing(
     """
     y, labeled, unlabeled, fraction = _split(x, y, mask, positive_fraction)
     balanced = unlabeled.any()
-    mean = column_means(x, jnp.where(balanced, unlabeled, labeled))
+    # A few unlabeled rows need not be balanced, so the labeled ones make up their number.
+    mean = column_means(
+        x, unlabeled + labeled * jnp.maximum(1 - unlabeled.sum() / labeled.sum(), 0)
+    )
     mean_score = jnp.where(balanced, 2 * fraction - 1, 0)
 
     def scores_fn(model: Linear) -> Array:

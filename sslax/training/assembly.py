@@ -17,6 +17,7 @@ from sslax.data.split import Split, held_out, visible_labels
 from sslax.errors import InputError
 from sslax.methods.base import Method
 from sslax.methods.parts import Parts
+from sslax.methods.weak_strong import WeakStrong
 from sslax.training import cost
 from sslax.training.config import Config
 from sslax.training.program import Program, Resident
@@ -70,6 +71,9 @@ def build_method(config: Config, dataset: Dataset, split: Split, own: Own = NOTH
     parts = build_parts(config, dataset.x_train.shape[1:], len(dataset.classes), sizes, own)
     method = config.method.build(parts)
     check_pools(dataset, rows, method.streams)
+    config.augment.check(parts.shape)
+    if isinstance(config.method, WeakStrong):
+        config.strong_augment.check(parts.shape)
     devices = jax.device_count()
     for name, size in method.streams.items():
         if size % devices:

@@ -19,7 +19,7 @@ from sslax.files import replacing
 from sslax.training import cost, experiment, loop
 from sslax.training.assembly import build_method, build_program, resident
 from sslax.training.config import Config
-from sslax.training.folder import claim, read_json, write_json
+from sslax.training.folder import JOINT_MARKER, claim, read_json, write_json
 from sslax.training.metrics import Row, read_history
 from sslax.training.seeds import Seeds, of_seed
 
@@ -67,6 +67,7 @@ def _train_together(configs: Sequence[Config], dataset: Dataset, folder: Path) -
     splits = [draw_split(dataset, config.data, config.seed) for config in configs]
     method = build_method(configs[0], dataset, splits[0])
     with claim(folder, configs[0], describe(dataset), splits[0]):
+        write_json(folder / JOINT_MARKER, {"seeds": [config.seed for config in configs]})
         if not read_json(folder / "summary.json"):
             residents = [
                 resident(method, dataset, split, config.seed)
@@ -75,9 +76,7 @@ def _train_together(configs: Sequence[Config], dataset: Dataset, folder: Path) -
             held_outs = [held_out(dataset, split) for split in splits]
             program = Seeds(method, residents, held_outs, Scaling.fit(dataset.x_train))
             last = loop.train(configs[0], program, folder).record.history[-1]
-            write_json(
-                folder / "summary.json", {"seeds": [config.seed for config in configs]} | last
-            )
+            write_json(folder / "summary.json", last)
     return read_history(folder)
 
 

@@ -5,11 +5,13 @@ import re
 import statistics
 from pathlib import Path
 
+import jax
 import msgspec
+import numpy as np
 
 from sslax.data.dataset import Dataset
 from sslax.data.description import describe
-from sslax.data.split import Split, draw_split, held_out
+from sslax.data.split import Split, draw_split, require_held_out
 from sslax.errors import InputError
 from sslax.methods.supervised import Supervised
 from sslax.training import loop
@@ -56,10 +58,7 @@ def run(
             raise InputError(
                 f"--baseline compares classifiers, and {config.method.name} is not one"
             )
-        if not held_out(dataset, split):
-            raise InputError(
-                "--baseline needs rows to compare on: add x_test, or set data.validation"
-            )
+        require_held_out(dataset, split)
         build_method(labels_only(config), dataset, split, own)
     data = describe(dataset)
     if own != NOTHING:
@@ -126,5 +125,11 @@ def _summarize(config: Config, program: Program, split: Split, outcome: loop.Out
 
 def _hash_of_steps(program: Program) -> str:
     """Tells one user's network or optimiser from another, which no config can."""
-    text = "".join(str(program.step_jaxpr(stage)) for stage in program.method.stages)
-    return hashlib.sha256(re.sub("0x[0-9a-f]+", "", text).encode()).hexdigest()
+    steps = [program.step_jaxpr(stage) for stage in program.method.stages]
+    # A module's own weights, and an optimiser's injected settings, are constants of `init`.
+    start = jax.make_jaxpr(program.method.init)(jax.random.key(0))
+    digest = hashlib.sha256(re.sub("0x[0-9a-f]+", "", str([*steps, start])).encode())
+    for constant in start.consts:
+        if not jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key):
+            digest.update(np.asarray(constant).tobytes())
+    return digest.hexdigest()

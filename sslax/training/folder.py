@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,8 +15,10 @@ from sslax.data.description import Description
 from sslax.data.split import Split
 from sslax.errors import InputError
 from sslax.files import replacing
+from sslax.training.tables import Table, read_table
 
 FORMAT_VERSION = 1
+JOINT_MARKER = "seeds.json"  # In a folder whose checkpoints hold several seeds.
 OPENING_FILES = ("data.json", "split.npz", "config.toml")
 
 Summary = dict[str, Any]
@@ -107,6 +108,11 @@ def read_description(folder: Path) -> Description:
     return msgspec.convert(contents, Description)
 
 
+def read_settings(folder: Path) -> Table:
+    """A run's config, not yet checked."""
+    return read_table(folder / "config.toml")
+
+
 def begin_summary(method: str, split: Split) -> Summary:
     """What every kind of run reports."""
     return {
@@ -120,10 +126,9 @@ def begin_summary(method: str, split: Split) -> Summary:
 def _check_same_run(folder: Path, config: msgspec.Struct, data: Description) -> None:
     saved_data = read_description(folder)
     try:
-        saved: Any = tomllib.loads((folder / "config.toml").read_text("utf-8"))
         # Through the schema, so that keys added by a later release take their defaults.
-        saved = msgspec.convert(saved, type(config))
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        saved = msgspec.convert(read_settings(folder), type(config))
+    except msgspec.ValidationError as error:
         raise InputError(f"{folder} holds another kind of run; choose another --out") from error
     old, new = _settings(saved), _settings(config)
     for key in new | old:

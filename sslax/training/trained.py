@@ -1,7 +1,7 @@
 """A trained model: its outputs, for inputs in the training data's own units."""
 
 import functools
-import tomllib
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from sslax.errors import InputError
 from sslax.methods.base import Method, State
 from sslax.training.assembly import Own, build_parts
 from sslax.training.config import Config
-from sslax.training.folder import Summary, read_description, read_json
+from sslax.training.folder import JOINT_MARKER, Summary, read_description, read_json, read_settings
 from sslax.training.tables import parse
 
 BATCH = 512
@@ -140,7 +140,7 @@ def load_run(folder: str | Path, model: Any = None) -> Trained:
 
     folder = Path(folder)
     data = read_description(folder)
-    table = tomllib.loads((folder / "config.toml").read_text("utf-8"))
+    table = read_settings(folder)
     if "estimator" in table:
         raise InputError(f"{folder} holds the run of an estimator, which has no network")
     config = parse(table, Config)
@@ -151,4 +151,10 @@ def load_run(folder: str | Path, model: Any = None) -> Trained:
             "with sslax.load_run(folder, model=...)"
         )
     summary = read_json(folder / "summary.json") or {}
-    return Trained(config, data, read_weights(folder / "checkpoints"), summary, modules)
+    if (folder / JOINT_MARKER).exists():
+        raise InputError(f"{folder} holds several seeds; train one with `sslax train` to use it")
+    state = read_weights(folder / "checkpoints")
+    if state.step < config.steps:
+        unfinished = f"{folder} is unfinished: using step {int(state.step):,} of {config.steps:,}"
+        warnings.warn(unfinished, stacklevel=2)
+    return Trained(config, data, state, summary, modules)

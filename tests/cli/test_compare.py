@@ -20,6 +20,7 @@ def test_seeds_together_match_seeds_alone_and_resume(tmp_path, capsys):
 
     alone, together = run("no"), run("yes")
     assert (tmp_path / "yes/flexmatch_digits/seeds-0-to-1").is_dir()
+    assert main(["export", str(tmp_path / "yes/flexmatch_digits/seeds-0-to-1")]) == 2
     for name in ("labels_only", "flexmatch_digits"):
         assert alone[name][0]["loss"] != alone[name][1]["loss"]
         for ours, theirs in zip(together[name], alone[name], strict=True):
@@ -36,7 +37,7 @@ def test_seeds_together_match_seeds_alone_and_resume(tmp_path, capsys):
 
 
 def test_estimators_share_the_splits(tmp_path):
-    runs = compare(tmp_path, "harmonic_digits")
+    runs = compare(tmp_path, "harmonic_digits", "--steps", "8")
     assert runs["harmonic_digits"][0]["test_error"] < runs["labels_only"][0]["test_error"]
     ours, theirs = (np.load(tmp_path / name / "seed-1/split.npz")["labeled"] for name in runs)
     np.testing.assert_array_equal(ours, theirs)

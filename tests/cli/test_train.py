@@ -67,7 +67,7 @@ def test_a_users_partly_labeled_table_keeps_its_labels(tmp_path, monkeypatch, ca
     assert main(command) == 0
     assert capsys.readouterr() == (printed, "")
     assert main([*command, "--baseline"]) == 2
-    assert "needs rows to compare on" in capsys.readouterr().err
+    assert "no rows to compare on" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

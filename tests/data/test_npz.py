@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from sslax.data import sources
+from sslax.data.dataset import from_arrays
 from sslax.data.split import DataConfig
 from sslax.errors import InputError
 
@@ -28,6 +29,7 @@ def load(tmp_path):
         {"x_train": X, "y_train": Y[:, None] == np.arange(3)},
         {"x_train": X, "y_train": ["0", "1", "", "2", "-1", "1"]},
         {"x_train": X, "y_train": Y.astype(bytes)},
+        {"x_train": X, "y_train": ["0", "1", np.nan, "2", np.nan, "1"]},
     ],
 )
 def test_other_ways_to_save_give_the_clean_dataset(load, arrays):
@@ -35,6 +37,16 @@ def test_other_ways_to_save_give_the_clean_dataset(load, arrays):
     np.testing.assert_array_equal(other.y_train, Y)
     assert other.classes == ("0", "1", "2")
     assert other.fingerprint() == clean.fingerprint()
+
+
+@pytest.mark.parametrize("names", [["a", "b"], [3, 7]])
+def test_labels_from_pandas(names):
+    data = from_arrays(X[:4], np.array([names[1], None, np.nan, names[0]], object))
+    assert (data.y_train.tolist(), data.classes) == ([1, -1, -1, 0], tuple(map(str, names)))
+
+
+def test_labels_are_optional(load):
+    assert load(x_train=X).y_train.tolist() == [-1] * 6
 
 
 def test_labels_need_not_start_at_zero(load):

@@ -92,8 +92,9 @@ def test_class_mass_normalization_by_hand(transform):
     result = transform(lambda p, y, w: class_mass_normalization(p, y, where=w))(
         probs, np.array([0, 0, 1, -1, -1, -1]), np.arange(6) < 5
     )
-    # The factors are 3 / 1.5 and 2 / 0.5.
-    np.testing.assert_allclose(result[:, 0], [1, 1, 0, 9 / 11, 3 / 7, 0.5], atol=1e-6)
+    # Eighteen imaginary nodes, in shares of 3 to 2, join the masses 1.5 and 0.5.
+    odds = np.array([9, 1.5]) * (3 / 12.3) / (2 / 7.7)
+    np.testing.assert_allclose(result[:, 0], [1, 1, 0, *(odds / (1 + odds)), 0.5], atol=1e-6)
 
 
 @pytest.mark.parametrize(

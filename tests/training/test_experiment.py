@@ -127,6 +127,8 @@ def test_a_signal_saves_and_the_run_resumes_without_a_seam(finished, tmp_path, m
     with pytest.raises(Interrupted, match="saved at step 40") as caught:
         experiment.run(config, DIGITS, tmp_path)
     assert caught.value.signal_number == number
+    with pytest.warns(UserWarning, match="using step 40 of 64"):
+        experiment.load_run(tmp_path)
     assert experiment.run(config, DIGITS, tmp_path).summary["resumed_from_step"] == 40
     for ours, theirs in zip(read_history(tmp_path), read_history(unbroken), strict=True):
         assert ours | {"seconds": 0} == theirs | {"seconds": 0}

@@ -24,9 +24,9 @@ class Linen(nn.Module):
         return nn.Dense(self.outputs)(nn.Dropout(0.1, deterministic=not training)(x))
 
 
-def nnx_module():
+def nnx_module(seed=0):
     nnx = pytest.importorskip("flax.nnx", exc_type=Exception)
-    rngs = nnx.Rngs(0)
+    rngs = nnx.Rngs(seed)
     return nnx.Sequential(
         nnx.Linear(2, 16, rngs=rngs),
         nnx.BatchNorm(16, momentum=0.9, rngs=rngs),
@@ -38,8 +38,15 @@ def nnx_module():
 
 @pytest.mark.parametrize("make", [Linen, nnx_module])
 def test_a_users_module_and_optimiser(tmp_path, make):
-    def fit(rate):
-        return sslax.fit(X, Y, model=make(), optimizer=optax.lion(rate), steps=128, out=tmp_path)
+    def fit(rate, make=make):
+        return sslax.fit(
+            X,
+            Y,
+            model=make(),
+            optimizer=optax.inject_hyperparams(optax.lion)(rate),
+            steps=128,
+            out=tmp_path,
+        )
 
     trained = fit(0.01)
     assert np.mean(trained.predict(X) == TRUTH) > 0.97
@@ -49,6 +56,9 @@ def test_a_users_module_and_optimiser(tmp_path, make):
     assert fit(0.01).summary == trained.summary
     with pytest.raises(InputError, match="another model or optimiser"):
         fit(0.02)
+    if make is nnx_module:
+        with pytest.raises(InputError, match="another model"):
+            fit(0.01, lambda: nnx_module(seed=1))
     with pytest.raises(InputError, match="your own model"):
         sslax.load_run(tmp_path)
 

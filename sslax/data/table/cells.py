@@ -77,14 +77,22 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def read_table(path: Path) -> Table:
-    """Reads Parquet, or delimited UTF-8 text without its blank rows and any title."""
+def read_table(path: Path, column: str = "") -> Table:
+    """Reads Parquet, or delimited UTF-8 text without its blank rows and any title.
+
+    Args:
+        column: A name that the header should hold, which settles the delimiter and the title.
+    """
     if not path.is_file():
         raise InputError(f"{path} is not a file; check the path")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f'{path} is a workbook; save the sheet as "CSV UTF-8"')
+    if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst"):
+        raise InputError(f"{path} is compressed; unpack it first")
     check_size(str(path), path.stat().st_size, "split the file")
-    cells = _read_parquet(path) if path.suffix.lower() in PARQUET_SUFFIXES else _read_text(path)
+    cells = (
+        _read_parquet(path) if path.suffix.lower() in PARQUET_SUFFIXES else _read_text(path, column)
+    )
     if not cells.num_rows:
         raise InputError(f"{path} has no rows; expected a header and a row for each example")
     table = Table(path, cells)
@@ -117,10 +125,10 @@ def _read_parquet(path: Path) -> pa.Table:
         raise InputError(f"{path} is damaged or is not a Parquet file ({cause})") from error
 
 
-def _read_text(path: Path) -> pa.Table:
+def _read_text(path: Path, column: str) -> pa.Table:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            delimiter, skip = _layout(list(itertools.islice(file, 200)))
+            delimiter, skip = _layout(list(itertools.islice(file, 200)), column)
             file.seek(0)
             rows = itertools.islice(_rows(path, file, delimiter), skip, None)
             _, header = next(rows, (0, []))
@@ -138,7 +146,7 @@ def _read_text(path: Path) -> pa.Table:
     return pa.Table.from_batches(batches) if batches else pa.table({})
 
 
-def _layout(lines: list[str]) -> tuple[str, int]:
+def _layout(lines: list[str], column: str) -> tuple[str, int]:
     """The delimiter that splits the most rows alike, and how many rows precede the header."""
 
     def split(delimiter: str) -> list[list[str]]:
@@ -151,6 +159,11 @@ def _layout(lines: list[str]) -> tuple[str, int]:
             return -1
         return max(widths.values(), default=0)
 
+    for delimiter in sorted(_DELIMITERS, key=agreement, reverse=True):
+        for skip, row in enumerate(split(delimiter)[:20] if agreement(delimiter) > 0 else []):
+            names = list(filter(None, map(fold, row)))
+            if len(names) > 1 and fold(column) in names:
+                return delimiter, skip
     delimiter = max(_DELIMITERS, key=agreement)
     return delimiter, _title_rows(split(delimiter)) if agreement(delimiter) else 0
 

@@ -40,7 +40,11 @@ def fit_encoding(table: Table, skip: Collection[int] = ()) -> Encoding:
         values = read(place)
         numbers, others = values[np.isfinite(values)], np.isinf(values).sum()
         # Codes such as 1, 2 and 3+ are categories, but a typo among measurements is an error.
-        if not others or (len(numbers) >= 4 * others and len(np.unique(numbers)) > 10):
+        distinct = len(np.unique(numbers))
+        words = len(pc.unique(table.text(place).filter(np.isinf(values))))
+        measured = distinct > 10 and (len(numbers) >= 4 * others or words <= 2)
+        ticked = distinct == 1 and np.isnan(values).any()  # One mark or a blank.
+        if measured or not (others or ticked):
             _check_numbers(table, place, values)
             plan: dict[str, Any] | str = _plan_numbers(name, numbers)
         else:

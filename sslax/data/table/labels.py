@@ -26,7 +26,7 @@ def table_dataset(
         ignore: Columns not to learn from.
         unlabeled: A label that also marks unlabeled rows.
     """
-    table = source if isinstance(source, Table) else read_table(source)
+    table = source if isinstance(source, Table) else read_table(source, label_column)
     target, *ignored = table.find(label_column, *ignore)
     text = pc.utf8_normalize(table.text(target), "NFC")
     names, counts = (part.to_pylist() for part in pc.value_counts(text).flatten())
