@@ -117,15 +117,18 @@ def m2(config: Config, pixels: int, classes: int) -> Trainer:
 
 def gan(config: Config, pixels: int, classes: int) -> Trainer:
     discriminator, generator = networks = pair(config, pixels, 1, config.method.latent)
-    made = {}
+    made, noise = {}, config.method.instance_noise
+
+    def discriminate(x: Tensor) -> Tensor:
+        return discriminator(x + noise * torch.randn_like(x) if noise else x)
 
     def judge(x: Tensor, y: Tensor) -> Tensor:
         made["fakes"] = generator(torch.randn(len(x), config.method.latent, device=x.device)).tanh()
-        real, fake = discriminator(torch.cat([2 * x - 1, made["fakes"].detach()])).chunk(2)
+        real, fake = discriminate(torch.cat([2 * x - 1, made["fakes"].detach()])).chunk(2)
         return functional.softplus(-real).mean() + functional.softplus(fake).mean()
 
     def forge(x: Tensor, y: Tensor) -> Tensor:
-        return functional.softplus(-discriminator(made["fakes"])).mean()
+        return functional.softplus(-discriminate(made["fakes"])).mean()
 
     return [(judge, [discriminator]), (forge, [generator])], list(networks)
 

@@ -20,7 +20,7 @@ def read_arrays(path: Path, names: Sequence[str]) -> tuple[dict[str, np.ndarray]
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             found = archive.files
             wanted = [name for name in found if name.lower() in names]
-            size = sum(member.file_size for member in archive.zip.infolist())
+            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
             check_size(str(path), size, "use fewer rows, or store images as uint8", MAX_ARRAY_BYTES)
             return {name.lower(): archive[name] for name in wanted}, found
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:

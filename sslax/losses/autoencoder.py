@@ -40,6 +40,7 @@ def kl_sparsity(activations: Float[Array, "batch units"], rho: ScalarLike) -> Sc
     chex.assert_rank(activations, 2)
     # A unit that is dead or saturated over a whole batch would make the loss infinite.
     mean = jnp.clip(widen(activations).mean(0), 1e-7, 1 - 1e-7)
+    rho = widen(rho)
     on = xlogy(rho, rho) - rho * jnp.log(mean)
     off = xlog1py(1 - rho, -rho) - (1 - rho) * jnp.log1p(-mean)
     return (on + off).sum()

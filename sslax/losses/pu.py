@@ -80,4 +80,4 @@ def pnu_risk(
     pu = pu_risk(logits_p, logits_u, prior, loss, non_negative)
     nu = pu_risk(-logits_n, -logits_u, 1 - prior, loss, non_negative)
     supervised = pn_risk(logits_p, logits_n, prior, loss)
-    return (1 - jnp.abs(eta)) * supervised + jnp.abs(eta) * jnp.where(eta >= 0, pu, nu)
+    return (1 - jnp.abs(eta)) * supervised + jnp.abs(eta) * jnp.where(widen(eta) >= 0, pu, nu)

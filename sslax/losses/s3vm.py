@@ -59,7 +59,8 @@ def s3vm_objective(
         >>> print(s3vm_objective(jnp.ones(1), 0.0, x_l, y_l, x_u, c=1.0, c_u=2.0))
         2.5
     """
-    w, x_l, y_l, x_u = (a if hasattr(a, "ndim") else jnp.asarray(a) for a in (w, x_l, y_l, x_u))
+    w, y_l = jnp.asarray(w), jnp.asarray(y_l)
+    x_l, x_u = (x if hasattr(x, "ndim") else jnp.asarray(x) for x in (x_l, x_u))
     chex.assert_rank([w, x_l, y_l, x_u], [1, 2, 1, 2])
     chex.assert_equal_shape_prefix([x_l, y_l], 1)
     scores_u = x_u @ w + b

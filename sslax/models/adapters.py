@@ -44,7 +44,7 @@ def _from_linen(module: nn.Module) -> Functions:
         buffers = dict(module.init(key, x, **_mode(module, False)))
         return buffers.pop("params"), buffers
 
-    def one_pass(params: Tree, buffers: Tree, x: Array, key: Any, **groups: int) -> tuple[Any, Any]:
+    def one_pass(params: Tree, buffers: Tree, x: Array, key: Any, **groups: Any) -> tuple[Any, Any]:
         training = key is not None
         return module.apply(
             {"params": params, **buffers},
@@ -88,7 +88,7 @@ def _from_nnx(module: Any) -> Functions:
     return Functions(lambda key, x: (flatten(params), flatten(buffers)), _in_groups(one_pass))
 
 
-def _mode(module: Any, training: bool) -> dict[str, bool]:
+def _mode(module: Any, training: bool) -> dict[str, Any]:
     accepted = inspect.signature(module.__call__).parameters
     return {name: value == training for name, value in TRAINING_FLAGS.items() if name in accepted}
 

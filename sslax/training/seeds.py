@@ -1,5 +1,6 @@
 """Several seeds of one config as a single program, by `vmap`."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from sslax.methods.base import Batch, Method, Metrics, Stage, State
 from sslax.training.program import HeldOut, Program, Resident
 
 # The seeds share the examples and the step's number, and nothing else.
-_DATA_AXES: Any = Resident(x=None, y=0, pools=0, seed=0)
+_DATA_AXES: Any = Resident(x=None, y=0, pools=0, seed=0)  # type: ignore[arg-type]
 _STATE_AXES: Any = State(step=None, params=0, average=0, optimizers=0, buffers=0)  # type: ignore[arg-type]
 
 
@@ -45,9 +46,10 @@ class Seeds(Program):
     def scores(
         self, state: State, final: bool, held_out: HeldOut | None = None
     ) -> dict[str, float]:
-        stacked, scores = jax.device_get(state._replace(step=None, optimizers=())), {}
+        stacked = jax.device_get((state.params, state.average, (), state.buffers))
+        scores: dict[str, float] = {}
         for i, (seed, rows) in enumerate(self._held_outs.items()):
-            one = jax.tree.map(lambda leaf, i=i: leaf[i], stacked)._replace(step=state.step)
+            one = State(state.step, *jax.tree.map(operator.itemgetter(i), stacked))
             found = super().scores(self.place(one), final, rows)
             scores |= {f"{name}/{seed}": value for name, value in found.items()}
         return scores
