@@ -48,7 +48,10 @@ def measure(x: np.ndarray, y: np.ndarray, labels: np.ndarray) -> dict[str, float
     hidden, result = labels < 0, label_rows(x, labels)
     right, confidence = (result.predicted == y)[hidden], result.confidence[hidden]
     logits = Candidates(x, labels).fit(labels)
-    errors = {name: (logits(name).argmax(1) != y)[hidden].mean() for name in (*BLENDED, "blend")}
+    errors = {
+        name: (logits(name).argmax(1) != y)[hidden].mean()
+        for name in (*LABELS_ONLY, *BLENDED, "blend")
+    }
     fifths = np.array_split(np.argsort(confidence), 5)
     return errors | {
         "default": 1 - right.mean(),

@@ -156,6 +156,9 @@ def _conjugate_gradients(
     size = jnp.where(size == 0, 1, size)
     b = b / size
 
+    def relative(change: Array, x: Array) -> Array:
+        return jnp.abs(change).max() / jnp.maximum(1, jnp.abs(x).max())
+
     def unfinished(state: tuple) -> Array:
         return (state[-1] > tol) & (state[-2] < max_iterations)
 
@@ -169,7 +172,7 @@ def _conjugate_gradients(
         new_rz = _inner(r, z)
         x, direction = x + length * direction, z + new_rz / rz * direction
         # Aiming below the tolerance leaves room for rounding, which spares most restarts.
-        return x, r, direction, new_rz, count + 1, 2 * jnp.abs(z).max()
+        return x, r, direction, new_rz, count + 1, 2 * relative(z, x)
 
     def restart(state: tuple) -> tuple:
         x, r, count, error = state
@@ -177,7 +180,7 @@ def _conjugate_gradients(
         correction, *_, count, _ = lax.while_loop(unfinished, step, start)
         x = x + correction
         r = b - matvec(x)
-        return x, r, count, jnp.abs(inverse * r).max() / jnp.maximum(1, jnp.abs(x).max())
+        return x, r, count, relative(inverse * r, x)
 
     start = jnp.zeros_like(b), b, jnp.int32(0), jnp.abs(inverse * b).max()
     x, _, count, residual = lax.while_loop(unfinished, restart, start)
