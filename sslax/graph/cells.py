@@ -20,7 +20,7 @@ from sslax.graph.scan import (
     Neighbors,
     closeness,
     closest,
-    join,
+    map_tiles,
     measure,
     query_tile,
     search_dense,
@@ -28,7 +28,7 @@ from sslax.graph.scan import (
     to_device,
 )
 
-SAMPLE = 1024
+SAMPLE = 512
 RECALL = 0.99
 _MARGIN = 0.002  # For the sample's own error.
 
@@ -62,8 +62,8 @@ def _visit(
 ) -> Neighbors:
     """Shortlists with the rough queries and points, and measures with the full ones."""
     most_chunks = bucket(max(-(-sum(map(len, cells)) // width) for cells in plan.visits), 1)
-    pending = []
-    for start, cells in zip(range(0, len(plan.order), TILE), plan.visits, strict=True):
+
+    def search_tile(start: int, cells: list[np.ndarray]) -> Neighbors:
         rows, candidates = plan.order[start : start + TILE], np.concatenate(cells)
         shortlist = _scan_candidates(
             *[(query_tile(side[rows], points.shape[1]), points) for side, points in (full, rough)],
@@ -71,14 +71,10 @@ def _visit(
             -(-len(candidates) // width),
             size=shortlist_size(k),
         )
-        pending.append((rows, shortlist))
-    # Only now wait for the device, so that the host prepares tiles while it works.
-    found = join(
-        [
-            closest(ids[: len(rows)], squares[: len(rows)], k, exclude[rows])
-            for rows, (ids, squares) in jax.device_get(pending)
-        ]
-    )
+        ids, squares = (part[: len(rows)] for part in jax.device_get(shortlist))
+        return closest(ids, squares, k, exclude[rows])
+
+    found = map_tiles(search_tile, range(0, len(plan.order), TILE), plan.visits)
     position = np.argsort(plan.order)
     return Neighbors(found.indices[position], found.distances[position])
 

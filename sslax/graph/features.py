@@ -1,5 +1,6 @@
 """Carries features to float32 and to a few fixed shapes, on the host."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
@@ -16,7 +17,7 @@ _FARTHEST = 1e12
 class Scaling(NamedTuple):
     """One shift per column and one scale for all of them, so distances keep their ratios.
 
-    Calling it applies both in float64 and returns float32, dense or sparse as given.
+    Calling it applies both without loss and returns float32, dense or sparse as given.
 
     Example:
         >>> import numpy as np
@@ -59,8 +60,17 @@ class Scaling(NamedTuple):
 
     def __call__(self, x: Features) -> Features:
         if isinstance(x, np.ndarray):
-            scaled = np.empty(x.shape, np.float32)
-            for rows, block in _shifted(x, self.offset, self.scale):
+            scaled = _aligned(x.shape)
+            # float32 loses nothing if it holds the data, the offset and the scale.
+            modest = 1e-15 < self.scale < 1e15 and np.abs(self.offset).max() < 1e15
+            narrow = (
+                modest
+                and np.can_cast(x.dtype, np.float32)
+                and (self.offset.astype(np.float32) == self.offset).all()
+            )
+            for rows, block in _shifted(
+                x, self.offset, self.scale, np.float32 if narrow else np.float64
+            ):
                 np.clip(block, -_FARTHEST, _FARTHEST, out=scaled[rows])
             return scaled
         offsets = sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array(self.offset[None])
@@ -69,15 +79,24 @@ class Scaling(NamedTuple):
         return shifted.astype(np.float32)
 
 
-def _shifted(x: np.ndarray, offset: np.ndarray, scale: float) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yields (x - offset) / scale in float64, in blocks that fit the cache."""
-    step = max(1, 2**16 // x.shape[1])
+def _shifted(
+    x: np.ndarray, offset: np.ndarray, scale: float, dtype: type = np.float64
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yields (x - offset) / scale in blocks that fit the cache."""
+    step, offset = max(1, 2**16 // x.shape[1]), offset.astype(dtype)
     for start in range(0, len(x), step):
         rows = slice(start, start + step)
-        block = x[rows].astype(np.float64)
-        block -= offset
-        block *= 1 / scale
+        block = np.subtract(x[rows], offset, dtype=dtype)
+        with np.errstate(over="ignore"):
+            block /= scale
         yield rows, block
+
+
+def _aligned(shape: tuple[int, ...]) -> np.ndarray:
+    """Empty float32 that starts on a 64-byte boundary, which JAX on a CPU uses without a copy."""
+    size = math.prod(shape)
+    room = np.empty(size + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def as_features(x: Any) -> Features:

@@ -1,6 +1,8 @@
 """Compares tiles of queries with many points, and keeps the closest."""
 
 import functools
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
@@ -10,7 +12,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 from scipy import sparse
 
-from sslax.graph.features import Features, bucket, pad_rows
+from sslax.graph.features import Features, bucket
 from sslax.graph.laplacian import take
 
 TILE = 256
@@ -112,6 +114,12 @@ def join(tiles: list[Neighbors]) -> Neighbors:
     return Neighbors(*map(np.concatenate, zip(*tiles, strict=True)))
 
 
+def map_tiles(search_tile: Callable[..., Neighbors], *tiles: Iterable) -> Neighbors:
+    """Searches a few tiles at a time, since the host's part and a CPU's top-k use one core each."""
+    with ThreadPoolExecutor(3) as pool:
+        return join(list(pool.map(search_tile, *tiles)))
+
+
 def to_device(points: np.ndarray) -> Array:
     """Uploads points. Small sets are padded to shared shapes; large ones are spared that copy."""
     if points.size <= 2**23:
@@ -122,7 +130,9 @@ def to_device(points: np.ndarray) -> Array:
 
 def query_tile(queries: np.ndarray, columns: int) -> np.ndarray:
     """Pads up to a tile of queries to the shape that the compiled scans expect."""
-    return pad_rows(pad_rows(queries.T, columns).T, TILE)
+    tile = np.zeros((TILE, columns), queries.dtype)
+    tile[: len(queries), : queries.shape[1]] = queries
+    return tile
 
 
 def search_dense(
@@ -143,7 +153,7 @@ def search_dense(
                 break
         return closest(ids, squares, k, exclude[rows])
 
-    return join([search_tile(start) for start in range(0, len(queries), TILE)])
+    return map_tiles(search_tile, range(0, len(queries), TILE))
 
 
 def search_sparse(queries: Features, points: Features, k: int, exclude: np.ndarray) -> Neighbors:
