@@ -88,7 +88,7 @@ class Candidates:
             # A tree stores a value for every class at every node, so bound rows × classes.
             rows = int(min(known.sum(), 10_000, 500_000 // (labels.max() + 1)))
             forest = RandomForestClassifier(max_samples=rows, random_state=self.seed)
-            k = int(min(np.sqrt(np.median(np.bincount(labels[known]))), 10))
+            k = min(int(np.sqrt(np.median(np.bincount(labels[known])))), 10)
             model = {
                 "logistic": LogisticRegression(max_iter=1000),
                 "forest": forest,

@@ -9,7 +9,7 @@ import sslax
 def test_noise_is_normal(transform):
     x = np.arange(6000, dtype=np.float32).reshape(60, 100) % 7
     noisy = transform(sslax.gaussian_noise)(jax.random.key(0), x, 0.5)
-    assert stats.kstest(np.ravel(noisy - x), "norm", (0, 0.5)).pvalue > 0.01
+    assert stats.kstest(np.ravel(noisy - x), stats.norm(0, 0.5).cdf).pvalue > 0.01
 
 
 def test_dtypes_and_gradient():

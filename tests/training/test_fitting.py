@@ -96,6 +96,7 @@ def test_mistakes_are_named(options, message):
 
 def test_a_vae_on_features_learns_their_distribution():
     settings = {"method.latent": 2, "model.widths": [32], "optimizer.learning_rate": 0.01}
+    settings |= {"model.activation": "relu", "optimizer.schedule": "constant"}
     vae = sslax.fit(X, method="vae", steps=768, settings=settings, test=(X, None))
     # The entropy of three separate unit Gaussians, in the standardised units that the VAE sees.
     entropy = np.log(2 * np.pi * np.e) + np.log(3) - np.log(X.std(0)).sum()
