@@ -27,8 +27,8 @@ Together = Literal["auto", "yes", "no"]
 Histories = Mapping[str, Sequence[list[Row]]]
 """For each config, each seed's rows of metrics."""
 
-# A step with less arithmetic than this leaves the device waiting on overheads, which seeds share.
-SMALL_STEP_FLOPS = {"cpu": 2e7, "accelerator": 5e10}
+# A step with less arithmetic than this waits on an accelerator's launches, which seeds share.
+SMALL_STEP_FLOPS = 5e10
 
 
 def train_seeds(
@@ -53,14 +53,11 @@ def train_seeds(
 
 
 def _faster_together(config: Config, dataset: Dataset, together: Together) -> bool:
-    if together != "auto":
+    if together != "auto" or jax.default_backend() == "cpu":
         return together == "yes"
     program = build_program(config, dataset, draw_split(dataset, config.data, config.seed))
     steps = [program.step_jaxpr(stage) for stage in program.method.stages]
-    on_cpu = jax.default_backend() == "cpu"
-    if on_cpu and any(map(cost.has_convolution, steps)):
-        return False
-    return max(map(cost.flops, steps)) < SMALL_STEP_FLOPS["cpu" if on_cpu else "accelerator"]
+    return max(map(cost.flops, steps)) < SMALL_STEP_FLOPS
 
 
 def _train_together(configs: Sequence[Config], dataset: Dataset, folder: Path) -> list[Row]:
@@ -105,7 +102,7 @@ def _spread(values: Sequence[float]) -> str:
 
 
 def _plot(histories: Histories, score: str) -> Figure:
-    figure = Figure((8, 4.5), layout="constrained")
+    figure = Figure((8, max(4.5, 0.2 * len(histories))), layout="constrained")
     axes = figure.subplots()
     for index, (name, runs) in enumerate(histories.items()):
         points = np.mean([[(row["seconds"], row[score]) for row in run] for run in runs], 0)
@@ -118,6 +115,8 @@ def _plot(histories: Histories, score: str) -> Figure:
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
-    for text in figure.legend(loc="outside right center", frameon=False).get_texts():
+    for text in figure.legend(
+        loc="outside right center", frameon=False, fontsize="small"
+    ).get_texts():
         text.set_parse_math(False)
     return figure

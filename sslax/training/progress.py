@@ -1,4 +1,4 @@
-"""The progress bar. Where output is not a terminal, it prints a line per evaluation."""
+"""A line for each evaluation and, on a terminal, a progress bar below them."""
 
 import datetime
 from typing import Self
@@ -10,11 +10,11 @@ from sslax.training.metrics import Row
 
 
 class ProgressBar:
-    """Shows the step, images per second, the time left and the latest scores."""
+    """Shows the step, images per second and the time left."""
 
     def __init__(self, title: str, steps: int, quiet: bool) -> None:
         self._steps = steps
-        self._title, self._scores, self._status = title, "", "compiling"
+        self._title, self._status = title, "compiling"
         columns = TextColumn(title), BarColumn(20), TextColumn("{task.description}")
         self._bar = Progress(
             *columns, console=Console(stderr=True, quiet=quiet), refresh_per_second=4
@@ -35,16 +35,15 @@ class ProgressBar:
         left = datetime.timedelta(seconds=round((self._steps - step) * seconds_per_step))
         rate = images_per_step / seconds_per_step
         self._status = f"{step:,}/{self._steps:,}  {rate:,.0f} images/s  {left} left"
-        self._bar.update(self._task, completed=step, description=self._status + self._scores)
+        self._bar.update(self._task, completed=step, description=self._status)
 
     def report(self, row: Row) -> None:
-        self._scores = "".join(
+        scores = "".join(
             f"  {name.replace('_', ' ')} {format_score(name, value)}"
             for name, value in row.items()
             if name == "loss" or is_score(name)
         )
-        if not self._bar.console.is_terminal:
-            self._bar.console.print(f"{self._title} {self._status}{self._scores}", soft_wrap=True)
+        self._bar.console.out(f"{self._title} {self._status}{scores}", highlight=False)
 
 
 def is_score(name: str) -> bool:
