@@ -32,7 +32,7 @@ class S3VMClassifier(SemiSupervisedClassifier):
         C: The weight of the mean labeled loss against ½‖w‖², on features scaled to unit mean
             square norm. It is 1 / 2λ in the notation of Sindhwani and Keerthi (2006).
         unlabeled_weight: The weight of the mean unlabeled loss, relative to the labeled one.
-            0 gives an ordinary SVM.
+            0 gives an ordinary SVM. Unlabeled rows that are fewer than the labels weigh less.
         solver: "switching" for `s3vm_switching`, "annealing" for `s3vm_annealing`.
         class_prior: The classes' shares of the unlabeled rows, in the order of `classes_`. By
             default, their shares of the labeled rows.

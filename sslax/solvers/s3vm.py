@@ -105,8 +105,9 @@ def s3vm_annealing(
     """Solves an S3VM by gradient descent on a smooth objective (Chapelle and Zien 2005).
 
     It minimises ½‖w‖² + c Σ hinge² + c_u Σ exp(-3f²), with the mean score of the unlabeled rows
-    held at 2 · `positive_fraction` - 1. The unlabeled weight rises from c_u / 100. The arguments
-    are those of `s3vm_switching`, which is the safer choice for sparse text.
+    held at 2 · `positive_fraction` - 1; labeled rows join that mean if they outnumber them. The
+    unlabeled weight rises from c_u / 100. The arguments are those of `s3vm_switching`, which is
+    the safer choice for sparse text.
     """
     y, labeled, unlabeled, fraction = _split(x, y, mask, positive_fraction)
     balanced = unlabeled.any()
