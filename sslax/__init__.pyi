@@ -32,6 +32,14 @@ from .losses.consistency import consistency_loss as consistency_loss
 from .losses.consistency import entropy_loss as entropy_loss
 from .losses.gan import discriminator_loss as discriminator_loss
 from .losses.gan import generator_loss as generator_loss
+from .losses.masks import blend as blend
+from .losses.masks import border_loss as border_loss
+from .losses.masks import cycle_loss as cycle_loss
+from .losses.masks import iou as iou
+from .losses.masks import peak_in_box as peak_in_box
+from .losses.masks import shortfall_loss as shortfall_loss
+from .losses.masks import softness_loss as softness_loss
+from .losses.masks import variation_mask as variation_mask
 from .losses.mixmatch import mixmatch as mixmatch
 from .losses.mixmatch import mixmatch_loss as mixmatch_loss
 from .losses.pseudo_labels import FreeMatchState as FreeMatchState
@@ -49,6 +57,8 @@ from .losses.pu import pu_risk as pu_risk
 from .losses.s3vm import s3vm_objective as s3vm_objective
 from .losses.targets import guess_labels as guess_labels
 from .losses.targets import sharpen as sharpen
+from .losses.text import ranking_loss as ranking_loss
+from .losses.text import text_discriminator_loss as text_discriminator_loss
 from .losses.vae import importance_log_likelihood as importance_log_likelihood
 from .losses.vae import m2_unlabeled_loss as m2_unlabeled_loss
 from .losses.vae import reparameterize as reparameterize

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import platformdirs
 
+from sslax.errors import InputError
+
 
 def cache_dir() -> Path:
     """The folder for decoded datasets and compiled programs: `$SSLAX_CACHE`, if it is set."""
@@ -30,6 +32,8 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
     """Yields a folder to fill, which becomes `path` once it is complete. `path` must be empty."""
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError(f"{path} is not empty; choose another folder")
     path = path.resolve()
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     partial.mkdir(parents=True)

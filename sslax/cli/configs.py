@@ -1,5 +1,6 @@
 """From CONFIG and its overrides to a checked config of either kind, and its data."""
 
+from pathlib import Path
 from typing import Any
 
 
@@ -24,12 +25,16 @@ def load_data(name: str, overrides: dict[str, Any]) -> tuple[Any, Any]:
 
     config = resolve(name, overrides)
     dataset = load(config.data)
-    if path := own_path(config.data.source):
+    if own_path(config.data.source):
         # A config's label budget suits its own dataset. Data that takes that one's place keeps
         # every label, unless it is a fully labeled array, as benchmarks are.
         partly = dataset.encoding is not None or UNLABELED in dataset.y_train
         budget = {"data.labels": "all"} if partly and "data.source" in overrides else {}
-        config = resolve(name, budget | overrides | {"data.source": str(path.absolute())})
+        given = {key: getattr(config.data, key) for key in ("source", "source_b", "captions")}
+        paths = {
+            f"data.{key}": str(Path(v).expanduser().absolute()) for key, v in given.items() if v
+        }
+        config = resolve(name, budget | overrides | paths)
     if dataset.encoding and dataset.encoding["kind"] == "table":
         for column, reason in dataset.encoding["table"]["left_out"].items():
             print(f"left out the column {column!r}: {reason}")

@@ -1,20 +1,18 @@
 """The entry point. Each command imports what it needs when it runs, so that help is instant."""
 
 import argparse
+import importlib
 import io
 import sys
 import warnings
 from collections.abc import Sequence
 
 import sslax
-from sslax.cli import bench, compare, encode, export, label, predict, sample, score, train
 from sslax.errors import DivergenceError, InputError, Interrupted
 from sslax.files import cache_dir
 
-COMMANDS = {
-    command.__name__.rpartition(".")[2]: command
-    for command in (train, compare, label, predict, export, encode, score, sample, bench)
-}
+NAMES = "train compare label predict export encode score sample segment translate edit bench"
+COMMANDS = {name: importlib.import_module(f"sslax.cli.{name}") for name in NAMES.split()}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -40,7 +40,8 @@ def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
 
 
 def _value(key: str, texts: list[str]) -> Any:
-    if key in ("data.source", "data.label_column"):  # These are text, whatever they look like.
+    # These are text, whatever they look like.
+    if key in ("data.source", "data.source_b", "data.captions", "data.label_column"):
         return " ".join(texts)
     if key == "data.positive":
         return texts

@@ -58,6 +58,8 @@ def _report(summary: dict[str, Any], folder: Path, classifies: bool) -> None:
         if (alone := summary.get(f"baseline_{name}")) is not None:
             line += f" (labels only: {format_score(name, alone)})"
         print(line)
+    if "warning" in summary:
+        print(f"warning: {summary['warning']}")
     if classifies and not scores:
         print("no held-out error: the data has no test rows, and data.validation is 0")
     print(f"report: {folder / 'report.html'}")

@@ -136,6 +136,18 @@ _STL10 = Published(
         ),
     },
 )
+_HORSE2ZEBRA = Published(
+    (256, 256, 3),
+    2,
+    formats.read_horse2zebra,
+    "https://efrosgans.eecs.berkeley.edu/cyclegan/datasets/",
+    {
+        "horse2zebra.zip": (
+            116_867_962,
+            "a74d9d392eecca9966b51287a76ca126af473d9de4f3e8fc0e9cda08fa1730a1",
+        ),
+    },
+)
 
 CATALOG = {
     "mnist": _MNIST,
@@ -145,4 +157,5 @@ CATALOG = {
     "svhn": _SVHN,
     "svhn_extra": _SVHN._replace(files={**_SVHN.files, **_SVHN_EXTRA}),
     "stl10": _STL10,
+    "horse2zebra": _HORSE2ZEBRA,
 }

@@ -18,7 +18,11 @@ BINARY = ("negative", "positive")
 class Dataset(NamedTuple):
     """Examples with class indices. Images are NHWC, and a missing test set has no rows.
 
-    `encoding` says, in plain JSON values, how a table's cells or image files became the examples.
+    Attributes:
+        encoding: In plain JSON values, how a table's cells or image files became the examples.
+        annotations: Any of "captions_train", as numbers, and "mask_train" and "mask_test", which
+            serve for scoring alone.
+        vocabulary: The words that the captions' numbers stand for.
     """
 
     x_train: np.ndarray
@@ -27,11 +31,14 @@ class Dataset(NamedTuple):
     y_test: np.ndarray
     classes: tuple[str, ...]
     encoding: Mapping[str, Any] | None = None
+    annotations: Mapping[str, np.ndarray] = {}
+    vocabulary: tuple[str, ...] = ()
 
     def fingerprint(self) -> str:
         """A hash of the contents, by which a run recognises its data."""
         digest = hashlib.sha256(json.dumps([self.classes, self.encoding], sort_keys=True).encode())
-        for array in self[:4]:
+        digest.update(" ".join([*sorted(self.annotations), *self.vocabulary]).encode())
+        for array in (*self[:4], *(self.annotations[name] for name in sorted(self.annotations))):
             digest.update(f"{array.dtype}{array.shape}".encode())
             digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
         return digest.hexdigest()

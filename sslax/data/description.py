@@ -1,12 +1,14 @@
 """What a run remembers of its dataset: enough to prepare new inputs exactly as in training."""
 
+import warnings
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sslax.data.dataset import Dataset, as_examples
+from sslax.data.captions import tokenize, vocabulary_of
+from sslax.data.dataset import UNLABELED, Dataset, as_examples
 from sslax.data.scaling import Scaling
 from sslax.errors import InputError
 
@@ -22,6 +24,7 @@ class Description(msgspec.Struct, frozen=True):
         offset: With `scale`, the `Scaling` of the examples.
         scale: See `offset`.
         encoding: How a table or image files became the examples, if they did.
+        vocabulary: The words of its captions, if it has any.
         own_networks: The names of the networks that were a user's own modules.
         own_step: A hash of the step, if it holds a user's own network or optimiser.
     """
@@ -33,6 +36,7 @@ class Description(msgspec.Struct, frozen=True):
     offset: float | list[float]
     scale: float | list[float]
     encoding: dict[str, Any] | None = None
+    vocabulary: tuple[str, ...] = ()
     own_networks: tuple[str, ...] = ()
     own_step: str | None = None
 
@@ -58,6 +62,28 @@ class Description(msgspec.Struct, frozen=True):
             )
         return examples
 
+    def class_numbers(self, labels: ArrayLike | None) -> np.ndarray:
+        """Each label's place among the classes, and -1 for None."""
+        if labels is None:
+            return np.array([UNLABELED], np.int32)
+        places = {name: place for place, name in enumerate(self.classes)}
+        names = np.ravel(labels).astype(str).tolist()
+        if strangers := [name for name in names if name not in places]:
+            known = ", ".join(self.classes[:20]) or "none"
+            raise InputError(f"the run has no class {strangers[0]!r}; it has {known}")
+        return np.array([places[name] for name in names], np.int32)
+
+    def tokens(self, captions: ArrayLike) -> np.ndarray:
+        """Captions as numbers. It warns of words that the training captions do not have."""
+        texts = np.ravel(captions).astype(str)
+        tokens = tokenize(texts, self.vocabulary)
+        if not (known := tokens.any(1)).all():
+            raise InputError(f"the run knows none of the words in {str(texts[known.argmin()])!r}")
+        if unknown := sorted(set(vocabulary_of(texts)) - set(self.vocabulary)):
+            ignored = ", ".join(unknown[:20])
+            warnings.warn(f"ignoring words that the run never saw: {ignored}", stacklevel=3)
+        return tokens
+
     def from_pixels(self, pixels: np.ndarray) -> np.ndarray:
         """Takes image files' bytes to the range of the training images."""
         return pixels if self._holds_pixels else self.scaling.undo(pixels / 127.5 - 1)
@@ -76,6 +102,5 @@ def describe(dataset: Dataset) -> Description:
     x = dataset.x_train
     offset, scale = (part.tolist() for part in Scaling.fit(x))
     encoding = dict(dataset.encoding) if dataset.encoding else None
-    return Description(
-        dataset.fingerprint(), x.shape[1:], x.dtype.name, dataset.classes, offset, scale, encoding
-    )
+    kind = dataset.fingerprint(), x.shape[1:], x.dtype.name, dataset.classes
+    return Description(*kind, offset, scale, encoding, dataset.vocabulary)

@@ -4,11 +4,14 @@ Each takes the downloaded files, by name, and returns class names and (images, l
 """
 
 import gzip
+import re
 import tarfile
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
+from PIL import Image
 
 from sslax.data.dataset import UNLABELED
 
@@ -66,6 +69,23 @@ def read_stl10(files: Files) -> Contents:
     unlabeled = images("unlabeled")
     splits["unlabelled"] = unlabeled, np.full(len(unlabeled), UNLABELED)
     return _names(members["class_names.txt"]), splits
+
+
+def read_horse2zebra(files: Files) -> Contents:
+    """The horses, then the zebras, of each split."""
+    (path,) = files.values()
+    splits: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+    with zipfile.ZipFile(path) as archive:
+        for split in ("train", "test"):
+            members = sorted(
+                filter(re.compile(rf".*/{split}[AB]/[^.].*\.jpg").fullmatch, archive.namelist())
+            )
+            images = [np.asarray(Image.open(archive.open(name)).convert("RGB")) for name in members]
+            splits[split] = (
+                np.stack(images),
+                np.array([f"/{split}B/" in name for name in members], int),
+            )
+    return ("horse", "zebra"), splits
 
 
 def _cifar(data: np.ndarray, label_bytes: int) -> tuple[np.ndarray, np.ndarray]:

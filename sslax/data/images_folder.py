@@ -1,4 +1,4 @@
-"""A dataset from a folder: a subfolder per class, `unlabeled/` and an optional `test/`."""
+"""A dataset from image files, which are decoded once."""
 
 import contextlib
 import hashlib
@@ -7,34 +7,32 @@ from pathlib import Path
 
 import numpy as np
 
-from sslax.data.dataset import UNLABELED, Dataset, from_arrays
-from sslax.data.images import image_size, is_hidden, list_images, read_images
+from sslax.data.dataset import Dataset, from_arrays
+from sslax.data.image_layouts import Layout
+from sslax.data.images import image_size, read_images
 from sslax.data.npz import read_npz, write_npz
 from sslax.errors import InputError
 from sslax.files import cache_dir, replacing
 
 LARGEST_DEFAULT_SIDE = 64
 
-_UNLABELED_FOLDERS = ("unlabeled", "unlabelled")
 _DECODING_VERSION = 1
 
-Examples = list[tuple[Path, int]]
 
-
-def image_dataset(folder: Path, side: int | None = None) -> Dataset:
-    """Decodes a folder's images to uint8 squares, once: later calls read a cache.
+def image_dataset(layout: Layout, side: int | None = None) -> Dataset:
+    """Decodes images to uint8 squares, once: later calls read a cache.
 
     Args:
         side: By default the median of the images' shorter sides, up to 64.
     """
     if side is not None and side < 1:
         raise InputError(f"an image's side must be at least 1 pixel; got {side}")
-    train, test, classes = image_files(folder)
+    folders, train, test, classes = layout
     paths = [path for path, _ in train + test]
     # One file for each folder and size, so a folder that keeps changing does not fill the disk.
-    place = cache_dir() / "images" / _digest((str(folder.resolve()), side))
-    stamps = [(str(path.relative_to(folder)), _stamp(path)) for path in paths]
-    cached = place / f"{_digest((_DECODING_VERSION, stamps))}.npz"
+    place = cache_dir() / "images" / _digest(([folder.resolve() for folder in folders], side))
+    stamps = [(path.name, label, _stamp(path)) for path, label in train + test]
+    cached = place / f"{_digest((_DECODING_VERSION, classes, stamps))}.npz"
     with contextlib.suppress(InputError, FileNotFoundError):
         return read_npz(cached)
 
@@ -52,62 +50,6 @@ def image_dataset(folder: Path, side: int | None = None) -> Dataset:
     with replacing(cached) as partial:
         write_npz(partial, dataset)
     return dataset
-
-
-def image_files(folder: Path) -> tuple[Examples, Examples, tuple[str, ...]]:
-    """The training and test files with their labels, in the dataset's order, and the classes."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder; check the path")
-    labeled, held_out, unlabeled = {}, {}, []
-    for name, images in _subfolders(folder).items():
-        if name.lower() in _UNLABELED_FOLDERS:
-            unlabeled += images
-        elif name.lower() == "test":
-            held_out = _subfolders(folder / name)
-            if len(images) > sum(map(len, held_out.values())):
-                raise InputError(
-                    f"{folder / name} holds images outside any class folder; move each into a "
-                    "subfolder named for its class, or into unlabeled/"
-                )
-        elif name.lower() == "train" and len(_subfolders(folder / name)) > 1:
-            raise InputError(f"{folder / name} holds class folders; move them up into {folder}")
-        else:
-            labeled[name] = images
-    classes = tuple(labeled)
-    if len(classes) < 2:
-        raise InputError(
-            f"{folder} needs a subfolder of images for each of at least two classes, beside "
-            f"unlabeled/ and test/; found {', '.join(classes) or 'none'}"
-        )
-    for name in classes:
-        inside = {path.relative_to(folder / name).parts[0] for path in labeled[name]}
-        if copies := sorted(inside & set(classes) - {name}):
-            raise InputError(
-                f"{folder / name} would be a class, but it holds a folder for the class "
-                f"{copies[0]!r}; rename it to test, or move it out of {folder}"
-            )
-    if strangers := sorted(held_out.keys() - labeled.keys()):
-        raise InputError(
-            f"the test class {strangers[0]!r} has no training images; add some in "
-            f"{folder / strangers[0]}, or correct the name"
-        )
-
-    def examples(groups: dict[str, list[Path]]) -> Examples:
-        return [(path, i) for i, name in enumerate(classes) for path in groups.get(name, ())]
-
-    return (
-        examples(labeled) + [(path, UNLABELED) for path in unlabeled],
-        examples(held_out),
-        classes,
-    )
-
-
-def _subfolders(folder: Path) -> dict[str, list[Path]]:
-    """The images in each subfolder that has any."""
-    visible = (path for path in sorted(folder.iterdir()) if not is_hidden(path.name))
-    return {
-        path.name: images for path in visible if path.is_dir() and (images := list_images(path))
-    }
 
 
 def _stamp(path: Path) -> tuple[int, int, int]:

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from sslax.data import annotations
 from sslax.data.dataset import Dataset, from_arrays
 from sslax.data.limits import MAX_ARRAY_BYTES, check_size
 from sslax.errors import InputError
 
 ARRAYS = ("x_train", "y_train", "x_test", "y_test", "classes")
+SHORT = {name: f"{name}_train" for name in ("x", "y", "captions", "mask")}
+DOMAINS = ("a_train", "b_train", "a_test", "b_test")
 
 
 def read_arrays(path: Path, names: Sequence[str]) -> tuple[dict[str, np.ndarray], list[str]]:
@@ -33,16 +36,35 @@ def read_arrays(path: Path, names: Sequence[str]) -> tuple[dict[str, np.ndarray]
 
 def read_npz(path: Path) -> Dataset:
     """Reads a dataset."""
-    arrays, found = read_arrays(path, ARRAYS)
+    arrays, found = read_arrays(path, (*ARRAYS, *annotations.NAMES, *SHORT, *DOMAINS))
+    if "x_train" not in arrays:
+        arrays = {SHORT.get(name, name): array for name, array in arrays.items()}
+    if "x_train" not in arrays and arrays.keys() >= {"a_train", "b_train"}:
+        arrays |= _join_domains(path, arrays)
     if "x_train" not in arrays:
         raise InputError(
             f"{path} has no array x_train, only {', '.join(found) or 'an empty archive'}; "
             "expected x_train and y_train (-1 = unlabeled), and optionally x_test, y_test, classes"
         )
     try:
-        return from_arrays(**arrays)
+        dataset = from_arrays(**{name: arrays[name] for name in ARRAYS if name in arrays})
+        return annotations.annotate(dataset, arrays)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _join_domains(path: Path, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Two sets of images, as the classes "a" and "b" of one."""
+    shapes = {name: arrays[name].shape for name in DOMAINS if name in arrays}
+    if len({shape[1:] for shape in shapes.values()}) > 1:
+        raise InputError(f"{path} must hold images of one shape, not {shapes}")
+    joined = {"classes": arrays.get("classes", np.array(["a", "b"]))}
+    for part in ("train", "test"):
+        sets = {y: arrays[f"{d}_{part}"] for y, d in enumerate("ab") if f"{d}_{part}" in arrays}
+        if sets:
+            joined[f"x_{part}"] = np.concatenate(list(sets.values()))
+            joined[f"y_{part}"] = np.repeat(list(sets), [len(x) for x in sets.values()])
+    return joined
 
 
 def write_npz(path: Path, dataset: Dataset) -> None:

@@ -19,6 +19,7 @@ def pools(dataset: Dataset, split: Split) -> dict[str, np.ndarray]:
         "positive": split.labeled[labels == 1],
         "negative": split.labeled[labels == 0],
     }
+    rows |= {"domain_a": rows["negative"], "domain_b": rows["positive"]}
     return {name: pool.astype(np.int32) for name, pool in rows.items()}
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sslax.data.description import Description
+from sslax.data.images import list_images, read_images
 from sslax.data.npz import read_arrays
 from sslax.errors import InputError
 
@@ -23,7 +24,7 @@ def read_queries(path: Path, data: Description) -> Queries:
     """Reads an .npz or .npy file, a table, an image or a folder of images."""
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    if path.suffix.lower() in (".npz", ".npy"):
+    if is_array(path):
         x = _array(path)
         alone = x.shape == data.shape or (*x.shape, 1) == data.shape
         return Queries(data.check(x[None] if alone else x), path)
@@ -36,12 +37,18 @@ def read_queries(path: Path, data: Description) -> Queries:
         raise InputError(
             f"this run was trained on an array, so give an .npz or .npy file, not {path}"
         )
+    files = image_queries(path)
+    return Queries(data.from_pixels(read_images(files, data.shape)), files)
 
-    from sslax.data.images import list_images, read_images
 
+def is_array(path: Path) -> bool:
+    return path.suffix.lower() in (".npz", ".npy")
+
+
+def image_queries(path: Path) -> list[Path]:
     if not (files := list_images(path)):
         raise InputError(f"{path} holds no images")
-    return Queries(data.from_pixels(read_images(files, data.shape)), files)
+    return files
 
 
 def _array(path: Path) -> np.ndarray:

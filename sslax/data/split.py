@@ -1,6 +1,6 @@
 """The `[data]` table, and the seeded choice of which rows keep their labels."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from sslax.schema import Count, Natural, Section
 
 class DataConfig(Section, frozen=True):
     source: str = "digits"
+    source_b: str = ""
+    captions: str = ""
     labels: Count | Literal["all"] = "all"
     validation: Natural = 0
     label_column: str = ""
@@ -75,13 +77,22 @@ def visible_labels(dataset: Dataset, split: Split) -> np.ndarray:
     return y
 
 
-def held_out(dataset: Dataset, split: Split) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """The examples and labels of the validation and test sets, where they have any rows."""
-    sets = {
-        "validation": (dataset.x_train[split.validation], dataset.y_train[split.validation]),
-        "test": (dataset.x_test, dataset.y_test),
+def held_out(dataset: Dataset, split: Split) -> dict[str, dict[str, np.ndarray]]:
+    """The `x`, `y` and any true `mask` of the validation and test sets, where they have rows."""
+    arrays = dataset._asdict() | dict(dataset.annotations)
+    sets: dict[str, Any] = {
+        "validation": ("train", split.validation),
+        "test": ("test", slice(None)),
     }
-    return {name: rows for name, rows in sets.items() if len(rows[0])}
+    return {
+        name: {
+            key: arrays[f"{key}_{part}"][rows]
+            for key in ("x", "y", "mask")
+            if f"{key}_{part}" in arrays
+        }
+        for name, (part, rows) in sets.items()
+        if len(arrays[f"y_{part}"][rows])
+    }
 
 
 def require_held_out(dataset: Dataset, split: Split) -> None:

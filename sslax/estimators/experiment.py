@@ -123,5 +123,7 @@ def _predictor(model: Any, data: Description) -> Predict:
 
 
 def _errors(predict: Predict, dataset: Dataset, split: Split) -> dict[str, float]:
-    sets = held_out(dataset, split).items()
-    return {f"{name}_error": float(np.mean(predict(x).argmax(1) != y)) for name, (x, y) in sets}
+    return {
+        f"{name}_error": float(np.mean(predict(rows["x"]).argmax(1) != rows["y"]))
+        for name, rows in held_out(dataset, split).items()
+    }

@@ -13,7 +13,10 @@ BATCH_AXIS = "batch"
 
 Metrics = dict[str, Array]
 Rows = Mapping[str, Array]
-"""Examples: `x`, scaled for the network; `y`, -1 where unlabeled; and `index` in their pool."""
+"""Examples: `x`, scaled for the network; `y`, -1 where unlabeled; and `index` in their pool.
+
+Training rows also have any `captions`, and held-out rows any true `mask`.
+"""
 Batch = Mapping[str, Rows]
 """One step's examples, by the name of the stream that they come from."""
 
@@ -56,6 +59,7 @@ class Method(NamedTuple):
         draw: Makes one step's randomness from a key. The loop maps it over many steps at
             once, which keeps sorts and slow samplers out of the step.
         final_score: More measures, too slow to take before the end.
+        warning: Says what has gone wrong, if a row of the run's log shows that something has.
     """
 
     init: Callable[[PRNGKeyArray], State]
@@ -65,6 +69,7 @@ class Method(NamedTuple):
     score: Callable[[State, Rows], Metrics] | None
     draw: Callable[[PRNGKeyArray], Any] = lambda key: key
     final_score: Callable[[State, Rows], Metrics] | None = None
+    warning: Callable[[Mapping[str, float]], str | None] = lambda row: None
 
     def stage_at(self, step: int) -> Stage:
         """The stage that runs once `step` steps are done."""

@@ -1,5 +1,6 @@
 """What the methods that classify have in common."""
 
+import functools
 from collections.abc import Callable, Mapping
 
 import jax
@@ -9,6 +10,8 @@ from sslax.losses.consistency import cross_entropy
 from sslax.methods.base import Method, Metrics, Rows, State
 from sslax.methods.descent import Phase, Update, descend
 from sslax.methods.parts import Network, Parts
+from sslax.methods.segmentation import mask_scores
+from sslax.models.activation_maps import class_activation_map, feature_maps
 from sslax.models.adapters import Tree
 
 Predict = Callable[[State, Array], Array]
@@ -33,7 +36,23 @@ def classifier(
 
     phases = [Phase([Update(loss, (network.name,))])]
     init, stages = descend(parts, [network], phases, buffers=buffers)
-    return Method(init, stages, streams, {"predict": predict}, error_of(predict))
+    method = Method(init, stages, streams, {"predict": predict}, error_of(predict))
+    if not _convolutional(network, parts):
+        return method
+
+    def mask(state: State, inputs: tuple[Array, Array | None]) -> Array:
+        return class_activation_map(functools.partial(network.evaluate, state), *inputs)
+
+    def score_masks(state: State, rows: Rows) -> Metrics:
+        return mask_scores(mask(state, (rows["x"], None)), rows) if "mask" in rows else {}
+
+    return method._replace(outputs={"predict": predict, "mask": mask}, final_score=score_masks)
+
+
+def _convolutional(network: Network, parts: Parts) -> bool:
+    if network.name not in parts.modules:
+        return parts.model.name != "mlp"
+    return parts.images and bool(feature_maps(network.init, jax.random.key(0)))
 
 
 def labeled_loss(

@@ -95,7 +95,9 @@ class Variational(NamedTuple):
         return {
             "encode": lambda state, x: self.posterior(state, unit(x))[0],
             "decode": decode,
-            "sample": lambda state, keys: decode(state, standard_normal(keys, *self.decoder.takes)),
+            "sample": lambda state, keys: decode(
+                state, standard_normal(keys, self.decoder.takes.shape[1])
+            ),
             "anomaly": lambda state, x: self.negative_bound(state, unit(x), ANOMALY_SAMPLES),
         }
 

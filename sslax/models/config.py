@@ -6,8 +6,9 @@ from jax.typing import DTypeLike
 from sslax.errors import InputError
 from sslax.models.convnet import ConvDecoder, ConvNet
 from sslax.models.mlp import MLP, Activation
+from sslax.models.unet import PatchDiscriminator, UNet
 from sslax.models.wide_resnet import WideResNet
-from sslax.schema import Choice, Count, Fraction, Positive, Widths
+from sslax.schema import Choice, Count, Fraction, Natural, Positive, Widths
 
 Shape = tuple[int, ...]
 
@@ -58,7 +59,28 @@ class WideResNetConfig(Choice, frozen=True, tag="wide_resnet"):
         raise InputError("a Wide ResNet has no decoder; use --model.name mlp or convnet")
 
 
-ModelConfig = MLPConfig | ConvNetConfig | WideResNetConfig
+class UNetConfig(Choice, frozen=True, tag="unet"):
+    widths: Widths = (16, 32, 32)
+    blocks: Natural = 2
+    patch: Count = 1
+    discriminator_widths: Widths = (32, 64, 64)
+
+    def build(self, shape: Shape, outputs: int, dtype: DTypeLike) -> nn.Module:
+        return self.build_decoder(shape, dtype)
+
+    def build_decoder(self, shape: Shape, dtype: DTypeLike) -> nn.Module:
+        raise InputError("a U-Net maps images to images; use --model.name mlp or convnet")
+
+    def build_translator(
+        self, outputs: int, smooth: bool, normalize: bool, dtype: DTypeLike
+    ) -> nn.Module:
+        return UNet(outputs, self.widths, self.blocks, self.patch, smooth, normalize, dtype)
+
+    def build_critic(self, outputs: int, normalize: bool, dtype: DTypeLike) -> nn.Module:
+        return PatchDiscriminator(outputs, self.discriminator_widths, normalize, dtype)
+
+
+ModelConfig = MLPConfig | ConvNetConfig | WideResNetConfig | UNetConfig
 
 
 def _require_images(shape: Shape) -> None:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from sslax.models.convolution import conv
+from sslax.models.convolution import conv, unfold_pixels
 from sslax.models.norm import norm_layers
 from sslax.precision import widen
 
@@ -62,8 +62,5 @@ class ConvDecoder(nn.Module):
         coarsest = (*(-(-side >> len(self.widths)) for side in (height, width)), self.widths[0])
         x = nn.Dense(math.prod(coarsest), dtype=self.dtype)(z).reshape(-1, *coarsest)
         for features in (*self.widths[1:], channels):
-            _, rows, columns, _ = x.shape
-            x = conv(4 * features, 3, dtype=self.dtype)(norm()(x))
-            x = x.reshape(-1, rows, columns, 2, 2, features).swapaxes(2, 3)
-            x = x.reshape(-1, 2 * rows, 2 * columns, features)
+            x = unfold_pixels(conv(4 * features, 3, dtype=self.dtype)(norm()(x)), 2)
         return widen(x[:, :height, :width])

@@ -32,6 +32,20 @@ def convolve(
     return _patches(x, len(kernel), strides[0]) @ kernel.reshape(-1, kernel.shape[3])
 
 
+def fold_pixels(x: Images, side: int) -> Images:
+    """Moves each square of pixels into the channels of one."""
+    _, height, width, channels = x.shape
+    x = x.reshape(-1, height // side, side, width // side, side, channels).swapaxes(2, 3)
+    return x.reshape(-1, height // side, width // side, side * side * channels)
+
+
+def unfold_pixels(x: Images, side: int) -> Images:
+    """The inverse of `fold_pixels`: the sub-pixel shuffle of Shi et al. (2016)."""
+    _, height, width, channels = x.shape
+    x = x.reshape(-1, height, width, side, side, channels // side**2).swapaxes(2, 3)
+    return x.reshape(-1, side * height, side * width, channels // side**2)
+
+
 def _patches(x: Images, side: int, stride: int) -> Images:
     """Each output position's inputs, side by side in the channel axis."""
     pads = jax.lax.padtype_to_pads(x.shape[1:3], (side, side), (stride, stride), "SAME")

@@ -48,10 +48,12 @@ def build_parts(
     num_classes: int,
     rows: Mapping[str, int] | None = None,
     own: Own = NOTHING,
+    words: int = 0,
 ) -> Parts:
     return Parts(
         shape=shape,
         num_classes=num_classes,
+        words=words,
         rows=rows or {},
         steps=config.steps,
         model=config.model,
@@ -68,7 +70,8 @@ def build_method(config: Config, dataset: Dataset, split: Split, own: Own = NOTH
     """Builds the config's method, and refuses one that the data or the devices cannot serve."""
     rows = pools(dataset, split)
     sizes = {name: len(pool) for name, pool in rows.items()}
-    parts = build_parts(config, dataset.x_train.shape[1:], len(dataset.classes), sizes, own)
+    shape, words = dataset.x_train.shape[1:], len(dataset.vocabulary)
+    parts = build_parts(config, shape, len(dataset.classes), sizes, own, words)
     method = config.method.build(parts)
     check_pools(dataset, rows, method.streams)
     config.augment.check(parts.shape)
@@ -102,7 +105,8 @@ def build_program(
 def resident(method: Method, dataset: Dataset, split: Split, seed: int) -> Resident:
     """What a method may see of a dataset."""
     rows = {name: pool for name, pool in pools(dataset, split).items() if name in method.streams}
-    return Resident(dataset.x_train, visible_labels(dataset, split), rows, np.uint32(seed))
+    y, captions = visible_labels(dataset, split), dataset.annotations.get("captions_train")
+    return Resident(dataset.x_train, y, captions, rows, np.uint32(seed))
 
 
 def steps_per_dispatch(config: Config, program: Program) -> int:

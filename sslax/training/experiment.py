@@ -117,6 +117,10 @@ def _summarize(config: Config, program: Program, split: Split, outcome: loop.Out
         "precision": precision(config),
         **{name: value for name, value in history[-1].items() if name not in ("step", "seconds")},
     }
+    if "test_iou" in summary:
+        summary["iou"] = summary.pop("test_iou")
+    if warning := program.method.warning(history[-1]):
+        summary["warning"] = warning
     # The paper's figure. In a short run the last 20 evaluations would reach back too far.
     if "test_error" in summary and len(history) >= 100:
         summary["median_test_error"] = statistics.median(row["test_error"] for row in history[-20:])

@@ -11,22 +11,23 @@ import safetensors.numpy
 from flax.traverse_util import flatten_dict
 from jaxtyping import Array
 
-from sslax.errors import InputError
+from sslax.data.captions import MAX_WORDS
 from sslax.files import replacing_folder
 from sslax.training.folder import FORMAT_VERSION
 from sslax.training.trained import Trained
 
 PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
+# The shape of an example's second input: its class's number, or its caption's words.
+SECOND_INPUTS = {"mask": (), "translate": (), "edit": (MAX_WORDS,)}
 
 
 def export(trained: Trained, folder: Path) -> None:
     """Writes `model.safetensors`, `config.json` and a `NAME.jax` program for each output.
 
     A program takes a float32 batch of any size, in the training data's own units; "decode"
-    takes codes. It holds the weights, and computes in float32.
+    takes codes, and those in `SECOND_INPUTS` take a second array. It holds the weights, and
+    computes in float32.
     """
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not empty; choose another folder")
     state, data = trained.state, trained.data
     weights = flatten_dict({"params": state.average, "buffers": state.buffers}, sep="/")
     # safetensors stores wrong values for an array that is not C-contiguous.
@@ -45,15 +46,17 @@ def _programs(trained: Trained) -> dict[str, jax.export.Exported]:
     (batch,) = jax.export.symbolic_shape("batch")
 
     def lower(name: str, shape: tuple[int, ...]) -> jax.export.Exported:
-        def program(x: Array) -> Array:
-            if name == "decode":
-                return outputs[name](state, x) * scale + offset
-            return outputs[name](state, (x - offset) / scale)
+        def program(x: Array, *second: Array) -> Array:
+            x = x if name == "decode" else (x - offset) / scale
+            output = outputs[name](state, (x, *second) if second else x)
+            return output * scale + offset if name in ("decode", "translate", "edit") else output
 
-        spec = jax.ShapeDtypeStruct((batch, *shape), jnp.float32)
-        return jax.export.export(jax.jit(program), platforms=PLATFORMS)(spec)
+        specs = [jax.ShapeDtypeStruct((batch, *shape), jnp.float32)]
+        if name in SECOND_INPUTS:
+            specs.append(jax.ShapeDtypeStruct((batch, *SECOND_INPUTS[name]), jnp.int32))
+        return jax.export.export(jax.jit(program), platforms=PLATFORMS)(*specs)
 
-    names = [name for name in ("predict", "encode", "anomaly") if name in outputs]
+    names = [name for name in ("predict", "encode", "anomaly", *SECOND_INPUTS) if name in outputs]
     programs = {name: lower(name, trained.data.shape) for name in names}
     if "decode" in outputs:
         if "encode" in programs:

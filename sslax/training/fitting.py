@@ -7,6 +7,7 @@ from typing import Any
 import optax
 from numpy.typing import ArrayLike
 
+from sslax.data.annotations import annotate
 from sslax.data.dataset import against_the_rest, from_arrays
 from sslax.training import experiment
 from sslax.training.assembly import Own
@@ -20,6 +21,8 @@ STARTING_POINTS: dict[str | None, str] = {
     "vae": "vae_mnist",
     "m2": "m2_mnist",
     "gan": "gan_mnist",
+    "cyclegan": "attention_cyclegan_pasted",
+    "text_synthesis": "text_synthesis_pasted",
 }
 
 
@@ -29,6 +32,7 @@ def fit(
     config: str | Path | None = None,
     *,
     method: str | None = None,
+    captions: ArrayLike | None = None,
     model: Any = None,
     optimizer: optax.GradientTransformation | None = None,
     steps: int | None = None,
@@ -46,6 +50,7 @@ def fit(
         config: A file or a shipped config to start from. By default it is "mixmatch_table", an
             MLP with noise for augmentation, or the method's entry in `STARTING_POINTS`.
         method: The name of a method to use in place of the config's.
+        captions: For text synthesis, a caption or a row of captions for each image.
         model: A Linen or NNX module to train in place of the config's network, or several by
             name, such as {"encoder": ..., "decoder": ...}. It takes a scaled batch and, if
             it has such an argument, `train`, `training`, `is_training` or `deterministic`.
@@ -64,6 +69,8 @@ def fit(
     }
     resolved = load_config(config or STARTING_POINTS.get(method, "mixmatch_table"), changes)
     dataset = from_arrays(x, y, *test or (None, None))
+    if captions is not None:
+        dataset = annotate(dataset, {"captions_train": captions})
     if resolved.data.positive:
         dataset = against_the_rest(dataset, resolved.data.positive)
     own = Own(as_modules(model, resolved), optimizer)

@@ -20,13 +20,14 @@ from sslax.training.tables import Table, read_table
 FORMAT_VERSION = 1
 JOINT_MARKER = "seeds.json"  # In a folder whose checkpoints hold several seeds.
 OPENING_FILES = ("data.json", "split.npz", "config.toml")
+PATH_KEYS = ("data.source", "data.source_b", "data.captions")
 
 Summary = dict[str, Any]
 
 
 def default_folder(name: str, config: msgspec.Struct) -> Path:
     """A folder under `runs/` that the same settings find again and others do not."""
-    settings = _settings(config) | {"source": msgspec.to_builtins(config)["data"]["source"]}
+    settings = _settings(config) | msgspec.to_builtins(config)["data"]
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
     return Path("runs", f"{Path(name).stem}-{digest[:8]}")
 
@@ -151,5 +152,4 @@ def _settings(config: msgspec.Struct) -> dict[str, Any]:
             flat[key] = value
         elif key != "loop":
             flat |= {f"{key}.{field}": item for field, item in value.items()}
-    del flat["data.source"]
-    return flat
+    return {key: value for key, value in flat.items() if key not in PATH_KEYS}

@@ -68,7 +68,8 @@ def train(config: Config, program: Program, folder: Path | None) -> Outcome:
             row = None
             if step == next_row:
                 scores = program.scores(state, final=step == config.steps)
-                bar.report(row := record.close_row(step, scores))
+                row = record.close_row(step, scores)
+                bar.report(row, method.warning(row))
             saved_step, saved_at = step if journal.save(snapshot, row) else 0, time.monotonic()
             if stopping:
                 break

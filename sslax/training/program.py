@@ -1,6 +1,7 @@
 """A method and its data, placed on the devices as compiled programs."""
 
 import functools
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,10 +18,8 @@ from sslax.data.scaling import Scaling
 from sslax.methods.base import BATCH_AXIS, Batch, Method, Metrics, Stage, State, across_devices
 from sslax.training import cost
 
-EVAL_ROWS = 512
-
-HeldOut = Mapping[str, tuple[np.ndarray, np.ndarray]]
-"""Examples and labels to evaluate on, by the name of their set."""
+HeldOut = Mapping[str, Mapping[str, np.ndarray]]
+"""Rows to evaluate on, by the name of their set."""
 
 
 class Resident(NamedTuple):
@@ -28,6 +27,7 @@ class Resident(NamedTuple):
 
     x: Any
     y: Any
+    captions: Any
     pools: Mapping[str, Any]
     seed: Any
 
@@ -76,8 +76,12 @@ class Program:
         for seed, (name, size) in zip(seeds, streams.items(), strict=True):
             pool = data.pools[name]
             place = across_devices(batch_positions(seed, step, size, len(pool)))
-            x, y = (part.at[pool[place]].get(mode="promise_in_bounds") for part in (data.x, data.y))
-            batch[name] = {"x": x, "y": y, "index": place}
+            stored = {"x": data.x, "y": data.y, "captions": data.captions}
+            batch[name] = {"index": place} | {
+                key: part.at[pool[place]].get(mode="promise_in_bounds")
+                for key, part in stored.items()
+                if part is not None
+            }
         return batch, self.method.draw(jax.random.fold_in(step_key, step))
 
     def take_step(self, stage: Stage, state: State, drawn: Any) -> tuple[State, Metrics]:
@@ -146,25 +150,28 @@ class Program:
             f"{name}_{score}": value
             for name, rows in (held_out or self.held_out).items()
             for measure in filter(None, measures)
-            for score, value in self.evaluate(measure, state, *rows).items()
+            for score, value in self.evaluate(measure, state, rows).items()
         }
 
     def evaluate(
-        self, measure: Callable, state: State, x: np.ndarray, y: np.ndarray
+        self, measure: Callable, state: State, rows: Mapping[str, np.ndarray]
     ) -> dict[str, float]:
         """The means of one of the method's scores over held-out rows."""
 
-        def score(state: State, x: Array, y: Array, index: Array) -> Metrics:
-            x = self.scaling.unpack(across_devices(x))
-            return measure(state, {"x": x, "y": y, "index": index})
+        def score(state: State, batch: dict[str, Array]) -> Metrics:
+            return measure(state, batch | {"x": self.scaling.unpack(across_devices(batch["x"]))})
 
-        size = EVAL_ROWS - EVAL_ROWS % len(self.devices)
-        parts = []
+        x, parts = rows["x"], []
+        size = -(-rows_at_once(x.shape[1:]) // len(self.devices)) * len(self.devices)
         for start in range(0, len(x), size):
             # The last batch wraps around, to keep one shape.
             index = np.arange(start, start + size, dtype=np.int32) % len(x)
-            args = state, *self.place((self.scaling.pack(x[index]), y[index], index))
-            parts.append(self._compile((measure, x.dtype), lambda: jax.jit(score), *args)(*args))
+            batch = {name: values[index] for name, values in rows.items()}
+            args = state, self.place(batch | {"x": self.scaling.pack(batch["x"]), "index": index})
+            compiled = self._compile((measure, x.dtype, *rows), lambda: jax.jit(score), *args)
+            if not compiled.out_info:
+                return {}
+            parts.append(compiled(*args))
         return {
             name: float(np.concatenate([part[name] for part in parts])[: len(x)].mean(dtype=float))
             for name in parts[0]
@@ -185,6 +192,11 @@ class Program:
                 self._compiled[name] = make().lower(*args).compile(options)
             self.compile_seconds += time.perf_counter() - start
         return self._compiled[name]
+
+
+def rows_at_once(shape: tuple[int, ...]) -> int:
+    """How many examples of this shape to evaluate together: 512, or fewer of large images."""
+    return min(max(2**19 // math.prod(shape[:-1]), 1), 512)
 
 
 def _keys(data: Resident) -> PRNGKeyArray:

@@ -1,6 +1,7 @@
 """A line for each evaluation and, on a terminal, a progress bar below them."""
 
 import datetime
+import warnings
 from typing import Self
 
 from rich.console import Console
@@ -37,18 +38,23 @@ class ProgressBar:
         self._status = f"{step:,}/{self._steps:,}  {rate:,.0f} images/s  {left} left"
         self._bar.update(self._task, completed=step, description=self._status)
 
-    def report(self, row: Row) -> None:
+    def report(self, row: Row, warning: str | None) -> None:
         scores = "".join(
             f"  {name.replace('_', ' ')} {format_score(name, value)}"
             for name, value in row.items()
             if name == "loss" or is_score(name)
         )
         self._bar.console.out(f"{self._title} {self._status}{scores}", highlight=False)
+        if warning:
+            warnings.warn(f"at step {row['step']:,}, {warning}", stacklevel=1)
 
 
 def is_score(name: str) -> bool:
     """Whether a metric was measured on rows whose labels the model did not see."""
-    return name.startswith(("validation_", "test_", "median_")) or name == "unlabeled_error"
+    return name.startswith(("validation_", "test_", "median_")) or name in (
+        "unlabeled_error",
+        "iou",
+    )
 
 
 def format_score(name: str, value: float) -> str:

@@ -47,9 +47,9 @@ def write_report(
     }
     if predict_proba:
         if sets := held_out(dataset, split):
-            name, (x, y) = list(sets.items())[-1]
+            name, rows = list(sets.items())[-1]
             context["errors"] = {"set": name} | _errors(
-                predict_proba(x).argmax(1), y, len(data.classes)
+                predict_proba(rows["x"]).argmax(1), rows["y"], len(data.classes)
             )
         if len(split.unlabeled):
             context["unlabeled"] = _unlabeled(data, dataset, split, predict_proba)

@@ -13,7 +13,7 @@ from sslax.methods.base import Batch, Method, Metrics, Stage, State
 from sslax.training.program import HeldOut, Program, Resident
 
 # The seeds share the examples and the step's number, and nothing else.
-_DATA_AXES: Any = Resident(x=None, y=0, pools=0, seed=0)  # type: ignore[arg-type]
+_DATA_AXES: Any = Resident(x=None, y=0, captions=None, pools=0, seed=0)  # type: ignore[arg-type]
 _STATE_AXES: Any = State(step=None, params=0, average=0, optimizers=0, buffers=0)  # type: ignore[arg-type]
 
 
@@ -27,8 +27,9 @@ class Seeds(Program):
         held_outs: Sequence[HeldOut],
         scaling: Scaling,
     ) -> None:
-        own = jax.tree.map(lambda *each: np.stack(each), *(r._replace(x=None) for r in residents))
-        super().__init__(method, own._replace(x=residents[0].x), {}, scaling)
+        first, rest = residents[0], (each._replace(x=None, captions=None) for each in residents)
+        own = jax.tree.map(lambda *each: np.stack(each), *rest)
+        super().__init__(method, own._replace(x=first.x, captions=first.captions), {}, scaling)
         self._held_outs = dict(zip(own.seed.tolist(), held_outs, strict=True))
 
     def first_state(self, data: Resident) -> State:

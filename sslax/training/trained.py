@@ -1,6 +1,7 @@
 """A trained model: its outputs, for inputs in the training data's own units."""
 
 import functools
+import operator
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,9 +18,8 @@ from sslax.methods.base import Method, State
 from sslax.training.assembly import Own, build_parts
 from sslax.training.config import Config
 from sslax.training.folder import JOINT_MARKER, Summary, read_description, read_json, read_settings
+from sslax.training.program import rows_at_once
 from sslax.training.tables import parse
-
-BATCH = 512
 
 # The network that a single module replaces, where a method has several.
 MAIN_NETWORKS = {
@@ -27,6 +27,7 @@ MAIN_NETWORKS = {
     "vae": "encoder",
     "m2": "encoder",
     "gan": "discriminator",
+    "text_synthesis": "generator",
 }
 
 
@@ -80,6 +81,27 @@ class Trained:
         keys = jax.random.split(jax.random.key(seed), count)
         return self.data.scaling.undo(self.output("sample", keys))
 
+    def mask(self, x: ArrayLike, label: ArrayLike | None = None) -> np.ndarray:
+        """Each pixel's share in the object, from 0 to 1. The object is where it is at least 0.5.
+
+        Args:
+            x: Images.
+            label: One class for all images, or one for each. A classifier maps that class, and
+                by default the one it predicts. For CycleGAN it is the images' domain, and by
+                default the first.
+        """
+        return self._on_examples("mask", x, self.data.class_numbers(label))
+
+    def translate(self, x: ArrayLike, label: ArrayLike | None = None) -> np.ndarray:
+        """CycleGAN's translation of images from the domain `label`, or the first, to the other."""
+        translated = self._on_examples("translate", x, self.data.class_numbers(label))
+        return self.data.scaling.undo(translated)
+
+    def edit(self, x: ArrayLike, caption: ArrayLike) -> np.ndarray:
+        """Images changed to fit one caption, or one each."""
+        self.require("edit")
+        return self.data.scaling.undo(self._on_examples("edit", x, self.data.tokens(caption)))
+
     def export(self, folder: str | Path) -> None:
         """Writes the weights, and programs that run without sslax."""
         from sslax.training.export import export
@@ -88,7 +110,8 @@ class Trained:
 
     def build(self, precision: str | None = None) -> Method:
         config = msgspec.structs.replace(self.config, precision=precision or self.config.precision)
-        parts = build_parts(config, self.data.shape, len(self.data.classes), own=Own(self.modules))
+        data, own = self.data, Own(self.modules)
+        parts = build_parts(config, data.shape, len(data.classes), None, own, len(data.vocabulary))
         return config.method.build(parts)
 
     @functools.cached_property
@@ -101,25 +124,41 @@ class Trained:
 
     def output(self, name: str, rows: Any, prepare: Callable = lambda batch: batch) -> np.ndarray:
         """Runs one of `outputs` over any number of rows, in batches of one size."""
-        if name not in self.outputs:
-            action = name.replace("anomaly", "score anomalies")
-            raise InputError(
-                f"a {self.config.method.name} run cannot {action}; "
-                f"its outputs are {', '.join(self.outputs)}"
-            )
-        if not len(rows):
+        self.require(name)
+        if not (count := len(jax.tree.leaves(rows)[0])):
             raise InputError("the input has no rows")
-        size = 8 if len(rows) <= 8 else BATCH
+        size = rows_at_once(self.data.shape)
+        size = min(size, 8) if count <= 8 else size
         batches = (
-            rows[np.arange(start, start + size) % len(rows)] for start in range(0, len(rows), size)
+            jax.tree.map(operator.itemgetter(np.arange(start, start + size) % count), rows)
+            for start in range(0, count, size)
         )
         return np.concatenate(
             [np.asarray(self.outputs[name](prepare(batch))) for batch in batches]
-        )[: len(rows)]
+        )[:count]
 
-    def _on_examples(self, name: str, x: ArrayLike) -> np.ndarray:
-        scaling = self.data.scaling
-        return self.output(name, self.data.check(x), lambda x: scaling.unpack(scaling.pack(x)))
+    def require(self, name: str) -> None:
+        """Refuses to go on without this output."""
+        if name not in self.outputs:
+            action = {"anomaly": "score anomalies", "mask": "segment"}.get(name, name)
+            raise InputError(
+                f"this {self.config.method.name} run cannot {action}; "
+                f"its outputs are {', '.join(self.outputs)}"
+            )
+
+    def _on_examples(self, name: str, x: ArrayLike, given: np.ndarray | None = None) -> np.ndarray:
+        """Runs an output on examples, with a row of `given` for each or one row for all."""
+        scaling, x = self.data.scaling, self.data.check(x)
+
+        def prepare(batch: np.ndarray) -> np.ndarray:
+            return scaling.unpack(scaling.pack(batch))
+
+        if given is None:
+            return self.output(name, x, prepare)
+        if len(given) not in (1, len(x)):
+            raise InputError(f"give one label or caption, or {len(x):,}; not {len(given):,}")
+        rows = x, np.broadcast_to(given, (len(x), *given.shape[1:]))
+        return self.output(name, rows, lambda batch: (prepare(batch[0]), batch[1]))
 
 
 def as_modules(model: Any, config: Config) -> dict[str, Any]:

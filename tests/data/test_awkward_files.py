@@ -5,6 +5,7 @@ from PIL import Image
 from pyarrow import parquet
 
 from sslax.data import sources
+from sslax.data.image_layouts import class_folders
 from sslax.data.images_folder import image_dataset
 from sslax.data.predictions import write_predictions
 from sslax.data.split import DataConfig
@@ -72,7 +73,7 @@ def test_a_validation_folder_is_not_a_class(tmp_path):
         (tmp_path / name).mkdir(parents=True)
         Image.new("L", (4, 4)).save(tmp_path / name / "a.png")
     with pytest.raises(InputError, match="val would be a class"):
-        image_dataset(tmp_path)
+        image_dataset(class_folders(tmp_path))
 
 
 def test_no_gain_is_claimed_without_unlabeled_rows(rng):

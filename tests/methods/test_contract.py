@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pytest
 
+from sslax.data.annotations import annotate
 from sslax.data.dataset import from_arrays
 from sslax.data.split import draw_split
 from sslax.methods.registry import MethodConfig
@@ -26,6 +27,12 @@ SMALL = {
     "optimizer.name": "sgd",
 }
 PLAIN = {"model.name": "mlp", "strong_augment.rand_augment": "none"}
+UNET = {
+    "model.name": "unet",
+    "model.blocks": 0,
+    "model.discriminator_widths": [4],
+    "method.edge_rounds": 0,
+}
 PARTICULAR = {
     "mixmatch": {"augment.flip": True},
     "pseudo_label": {"model.name": "mlp", "method.threshold": 0.5, "method.align": True},
@@ -39,6 +46,8 @@ PARTICULAR = {
     "autoencoder": {"method.latent": 3, "method.sparsity": "kl"},
     "stacked_autoencoder": {"model.name": "mlp", "model.activation": "sigmoid"},
     "m2": {"model.name": "mlp", "method.m2_widths": [4], "method.m2_latent": 2},
+    "cyclegan": UNET | {"method.pool_size": 10, "method.foreign_share": 0.3},
+    "text_synthesis": UNET,
 }
 
 
@@ -56,6 +65,7 @@ def setup(request):
     config = parse(override({}, SMALL | {"method.name": name} | PARTICULAR.get(name, {})), Config)
     rng = np.random.default_rng(0)
     dataset = from_arrays(rng.integers(0, 256, (40, 6, 6), np.uint8), np.arange(40) % 2)
+    dataset = annotate(dataset, {"captions_train": rng.choice(["dark", "very light"], (40, 2))})
     return config, dataset, draw_split(dataset, config.data, 0)
 
 

@@ -1,0 +1,74 @@
+"""Class activation maps (Zhou et al. 2016), for any Linen network with a convolution."""
+
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from sslax.models.convolution import Images
+from sslax.precision import widen
+
+Logits = Callable[[Images], Float[Array, "batch classes"]]
+
+
+def class_activation_map(
+    logits_fn: Logits, x: Images, classes: Int[Array, " batch"] | None = None
+) -> Float[Array, "batch height width"]:
+    """How much each place in an image adds to a class's logit, beyond the average class's.
+
+    It is the last feature map times the logit's gradient, summed over channels. After global
+    pooling that is Zhou's map, and it stays exact for a linear layer on the flattened features.
+    The map is enlarged to the image's size, cut off at 0 and scaled to a peak of 1.
+
+    Args:
+        logits_fn: Applies a Linen module in evaluation mode.
+        x: Images.
+        classes: The class to map in each image. Where negative or None, the predicted one.
+    """
+    maps = feature_maps(logits_fn, x)
+    if not maps:
+        raise ValueError("the network has no Linen layer that gives a feature map")
+
+    def nudged(nudge: Images) -> tuple[Array, Images]:
+        seen: list[Images] = []
+
+        def add(features: Images) -> Images:
+            seen.append(features)
+            return features + nudge if len(seen) == len(maps) else features
+
+        with _on_feature_maps(add):
+            return widen(logits_fn(x)), seen[-1]
+
+    logits, pull_back, features = jax.vjp(nudged, jnp.zeros_like(maps[-1]), has_aux=True)
+    chosen = logits.argmax(1)
+    if classes is not None:
+        chosen = jnp.where(classes < 0, chosen, classes)
+    (gradient,) = pull_back(jax.nn.one_hot(chosen, logits.shape[1]) - 1 / logits.shape[1])
+    evidence = (widen(features) * widen(gradient)).sum(3)
+    evidence = jnp.maximum(jax.image.resize(evidence, x.shape[:3], "cubic"), 0)
+    return evidence / jnp.maximum(evidence.max((1, 2), keepdims=True), 1e-30)
+
+
+def feature_maps(function: Callable, *args: Any) -> list[jax.ShapeDtypeStruct]:
+    """The shape of each feature map that Linen layers give during a call, in order."""
+    found = []
+
+    def note(features: Images) -> Images:
+        found.append(jax.ShapeDtypeStruct(features.shape, features.dtype))
+        return features
+
+    with _on_feature_maps(note):
+        jax.eval_shape(lambda *args: function(*args), *args)  # A new function is always traced.
+    return found
+
+
+def _on_feature_maps(change: Callable[[Images], Images]) -> Any:
+    def intercept(call: Callable, args: Any, kwargs: Any, context: Any) -> Any:
+        output = call(*args, **kwargs)
+        spatial = getattr(output, "ndim", 0) == 4 and output.shape[1:3] != (1, 1)
+        return change(output) if spatial else output
+
+    return nn.intercept_methods(intercept)

@@ -1,0 +1,56 @@
+import flax.linen as nn
+import jax
+import numpy as np
+import pytest
+
+from sslax.models.activation_maps import class_activation_map
+from sslax.models.convolution import fold_pixels, unfold_pixels
+from sslax.models.edges import follow_edges
+from sslax.models.text import TextEncoder
+from sslax.models.unet import UNet
+
+
+class Pooled(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dense(3)(nn.relu(nn.Conv(4, (1, 1))(x)).mean((1, 2)))
+
+
+def test_after_global_pooling_the_map_is_zhous(rng):
+    x = rng.normal(size=(2, 5, 6, 2)).astype(np.float32)
+    variables = Pooled().init(jax.random.key(0), x)
+    conv, dense = (np.asarray(layer["kernel"]) for layer in variables["params"].values())
+    maps = np.maximum(x @ conv[0, 0], 0) @ (dense - dense.mean(1, keepdims=True))
+    predicted = maps[1].mean((0, 1)).argmax()
+    expected = np.maximum([maps[0, ..., 2], maps[1, ..., predicted]], 0)
+    found = class_activation_map(lambda x: Pooled().apply(variables, x), x, np.array([2, -1]))
+    np.testing.assert_allclose(found, expected / expected.max((1, 2), keepdims=True), atol=1e-5)
+
+
+def test_values_spread_within_a_region_and_stop_at_its_edge():
+    image, values = np.zeros((1, 4, 8, 3), np.float32), np.zeros((1, 4, 8), np.float32)
+    image[:, :, 4:], values[0, 1, 1] = 1, 16
+    spread = follow_edges(values, image, 12)
+    assert spread[..., :4].min() > 0.7
+    assert spread[..., 4:].max() < 1e-5
+    np.testing.assert_allclose(follow_edges(values * 0 + 1, image, 3), 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_a_unet_keeps_any_size(smooth):
+    network, x = UNet(2, (4, 4), 1, 2, smooth, True), np.zeros((3, 9, 14, 1), np.float32)
+    output, _ = jax.eval_shape(network.init_with_output, jax.random.key(0), (x, x[:, 0, :, 0]))
+    assert output.shape == (3, 9, 14, 2)
+
+
+def test_folding_pixels_is_undone(rng):
+    x = rng.random((2, 4, 6, 3))
+    np.testing.assert_array_equal(fold_pixels(x, 2)[0, 1, 2], x[0, 2:4, 4:6].ravel())
+    np.testing.assert_array_equal(unfold_pixels(fold_pixels(x, 2), 2), x)
+
+
+def test_a_captions_code_ignores_padding_and_not_order():
+    tokens = np.array([[1, 2, 3, 0, 0], [3, 2, 1, 0, 0]])
+    codes, variables = TextEncoder(4, 3).init_with_output(jax.random.key(0), tokens)
+    np.testing.assert_allclose(TextEncoder(4, 3).apply(variables, tokens[:, :3]), codes, atol=1e-6)
+    assert np.abs(codes[0] - codes[1]).max() > 0.01
