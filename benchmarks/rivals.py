@@ -68,13 +68,15 @@ def serve(config: Config, options: list[str]) -> None:
     os.dup2(2, 1)
     import torch
 
-    from benchmarks import torch_generative, torch_mixmatch
+    from benchmarks import torch_generative, torch_mixmatch, torch_segmentation
 
     data = stand_in(config.data)
     if config.method.name == "mixmatch":
         step, parameters = torch_mixmatch.build_step(config, *data[:2], options)
+    elif config.method.name in torch_segmentation.TRAINERS:
+        step, parameters = torch_segmentation.build_step(config, data)
     else:
-        step, parameters = torch_generative.build_step(config, *data[:2])
+        step, parameters = torch_generative.build_step(config, data)
 
     def step_ms(seconds: float) -> float:
         start, steps = time.perf_counter(), 0

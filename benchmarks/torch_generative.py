@@ -4,16 +4,17 @@ Each takes the same step as the last stage of sslax's method, the moving average
 autoencoders' penalty on their weights is left to AdamW's decay, which costs PyTorch nothing.
 """
 
-import math
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmarks.torch_networks import MLP
+from sslax.data.dataset import Dataset
 from sslax.training.config import Config
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 Update = tuple[Callable[[Tensor, Tensor], Tensor], list[nn.Module]]
 """A loss of (images in [0, 1], labels), and the networks that it moves."""
@@ -136,13 +137,22 @@ def gan(config: Config, pixels: int, classes: int) -> Trainer:
 TRAINERS = {make.__name__: make for make in (autoencoder, stacked_autoencoder, vae, m2, gan)}
 
 
-def build_step(config: Config, x: np.ndarray, y: np.ndarray) -> tuple[Callable[[], None], int]:
+def build_step(config: Config, data: Dataset) -> tuple[Callable[[], None], int]:
     """Returns a function that takes one step, and the networks' parameter count."""
-    device, method = "cuda" if torch.cuda.is_available() else "cpu", config.method
-    updates, networks = TRAINERS[method.name](config, math.prod(x.shape[1:]), int(y.max()) + 1)
-    everything = nn.ModuleList(networks).to(device)
-    images = torch.from_numpy(x).flatten(1).to(device) / 255
-    labels = torch.from_numpy(y).long().to(device)
+    images = torch.from_numpy(data.x_train).flatten(1).to(DEVICE) / 255
+    labels, method = torch.from_numpy(data.y_train).long().to(DEVICE), config.method
+    size = method.batch_size + getattr(method, "labeled_batch_size", 0)
+
+    def draw() -> tuple[Tensor, Tensor]:
+        rows = torch.randint(len(images), (size,), device=DEVICE)
+        return images.index_select(0, rows), labels[rows]
+
+    return descend(config, TRAINERS[method.name](config, images.shape[1], len(data.classes)), draw)
+
+
+def descend(config: Config, trainer: Trainer, draw: Callable) -> tuple[Callable[[], None], int]:
+    updates, networks = trainer
+    everything = nn.ModuleList(networks).to(DEVICE)
     groups = [list(nn.ModuleList(moved).parameters()) for _, moved in updates]
     decay = config.optimizer.weight_decay
     optimizers = [
@@ -150,11 +160,9 @@ def build_step(config: Config, x: np.ndarray, y: np.ndarray) -> tuple[Callable[[
     ]
     params = [param for group in groups for param in group]
     average = [param.detach().clone() for param in params]
-    size = method.batch_size + getattr(method, "labeled_batch_size", 0)
 
     def step() -> None:
-        rows = torch.randint(len(images), (size,), device=device)
-        batch = images.index_select(0, rows), labels[rows]
+        batch = draw()
         for (loss, _), group, optimizer in zip(updates, groups, optimizers, strict=True):
             optimizer.zero_grad()
             loss(*batch).backward(inputs=group)

@@ -49,7 +49,7 @@ def exported(run, name, *inputs):
 
 
 def test_cyclegan_segments_translates_and_reports_a_collapse(squares, tmp_path, capsys):
-    root, x, truth = squares
+    root, x, _ = squares
     empty = ["--method.sparsity_weight", 1000, "--method.least_coverage", 0]
     with pytest.warns(UserWarning, match="at step .*collapsed to all 0"):
         run = train(
@@ -96,7 +96,7 @@ def test_text_synthesis_learns_to_recolour_and_so_to_segment(squares, tmp_path, 
     run = train(root, "text_synthesis_pasted", *TINY, *settings)
     trained = sslax.load_run(run)
     iou = json.loads((run / "summary.json").read_text())["iou"]
-    assert iou == pytest.approx(sslax.iou(trained.mask(x), truth).mean(), abs=0.01)
+    assert iou == pytest.approx(float(sslax.iou(trained.mask(x), truth).mean()), abs=0.01)
     assert iou > 0.6
     red, blue = (trained.edit(x, colour) for colour in ("Red!", "blue"))
     assert (red - blue)[truth].mean(0) @ [1, 0, -1] > 50

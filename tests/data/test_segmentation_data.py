@@ -60,7 +60,7 @@ def test_two_domains_come_from_folders_or_arrays(tmp_path):
     "text",
     [
         'image,caption\nb.png,Dark\nsub/a.png,"Red, very"\nb.png,black\n',
-        "My birds\n\nText;File_Name\r\nDARK;B.PNG\r\n;\r\nred very.;sub\\a.png\r\nblack;./b.png\r\n",
+        "Birds\n\nText;File_Name\r\nDARK;B.PNG\r\n;\r\nred very.;sub\\a.png\r\nblack;./b.png\r\n",
         "\ufeffimage\tcaption\nb.png\tdark\na.png\tred very\nb.png\tblack",
     ],
 )
