@@ -27,6 +27,19 @@ def test_after_global_pooling_the_map_is_zhous(rng):
     np.testing.assert_allclose(found, expected / expected.max((1, 2), keepdims=True), atol=1e-5)
 
 
+@pytest.mark.parametrize("padding", ["SAME", 1])
+def test_a_strided_networks_map_is_centred_on_the_evidence(padding):
+    blur = nn.initializers.constant(np.outer([1, 2, 1], [1, 2, 1])[..., None, None])
+    layers = [nn.Conv(1, (3, 3), 2, padding, kernel_init=blur) for _ in range(3)]
+    network = nn.Sequential([*layers, lambda x: x.sum((1, 2)) * np.array([[1.0, 0.0]])])
+    x = np.zeros((1, 64, 64, 1), np.float32)
+    x[0, 20:31, 30:41] = 1
+    variables = network.init(jax.random.key(0), x)
+    (found,) = np.array(class_activation_map(lambda x: network.apply(variables, x), x))
+    centre = (np.indices(found.shape) * found).sum((1, 2)) / found.sum()
+    np.testing.assert_allclose(centre, [25, 35], atol=0.8)
+
+
 def test_values_spread_within_a_region_and_stop_at_its_edge():
     image, values = np.zeros((1, 4, 8, 3), np.float32), np.zeros((1, 4, 8), np.float32)
     image[:, :, 4:], values[0, 1, 1] = 1, 16
