@@ -16,14 +16,30 @@ def cache_dir() -> Path:
     return Path(os.environ.get("SSLAX_CACHE") or platformdirs.user_cache_dir("sslax"))
 
 
+def stamp(path: Path) -> tuple[int, int, int]:
+    """What changes when a file does. A copy can keep its modification time, but not its ctime."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be read ({error.strerror}); replace or remove it"
+        ) from error
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def flush(path: Path) -> None:
+    """Waits until a file is on the disk."""
+    with path.open("r+b") as written:
+        os.fsync(written.fileno())
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` once it is complete."""
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield partial
-        with partial.open("r+b") as written:
-            os.fsync(written.fileno())
+        flush(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from sslax.cli.cluster import declare_cluster, join_cluster
 from sslax.cli.overrides import declare_config, parse_overrides
 
 
@@ -13,13 +14,18 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     parser.add_argument("--seconds", type=float, default=5.0, help="how long to time (default: 5)")
     parser.add_argument("--trace", type=Path, metavar="DIR", help="write a profiler trace there")
+    declare_cluster(parser)
 
 
 def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
+    from sslax.training import hosts
     from sslax.training.config import load_config
     from sslax.training.throughput import measure
 
+    join_cluster(args)
     figures = measure(load_config(args.config, parse_overrides(rest)), args.seconds, args.trace)
+    if not hosts.leading():
+        return
     if args.json:
         print(json.dumps(figures))
         return

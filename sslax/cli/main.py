@@ -3,7 +3,9 @@
 import argparse
 import importlib
 import io
+import os
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 
@@ -34,13 +36,38 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         _cache_compilation()
         COMMANDS[args.command].run(args, rest)
-    except (InputError, DivergenceError, OSError) as error:
-        print(f"sslax: error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+    except Exception as error:
+        return _fail(error)
     except KeyboardInterrupt as stop:
         print(f"sslax: {str(stop) or 'interrupted'}", file=sys.stderr)
         return 128 + (stop.signal_number if isinstance(stop, Interrupted) else 2)
     return 0
+
+
+def _fail(error: Exception) -> int:
+    """Reports a failure: in one line, unless it is a fault in sslax."""
+    import jax
+
+    joined, text = jax.distributed.is_initialized(), str(error).partition("\n")[0]
+    if isinstance(error, InputError | DivergenceError | OSError):
+        message = f"sslax: error: {error}"
+    elif isinstance(error, MemoryError):
+        message = f"sslax: error: out of memory: {text}"
+    elif text.startswith("RESOURCE_EXHAUSTED") or "Out of memory allocating" in text:
+        message = f"sslax: error: out of memory; use a smaller batch, model or input ({text})"
+    elif joined and "Gloo" in text:
+        message = f"sslax: error: another process has ended; the same command resumes ({text})"
+    elif joined:
+        message = traceback.format_exc()
+    else:
+        raise error
+    print(message, file=sys.stderr, flush=True)
+    status = 2 if isinstance(error, InputError) else 1
+    if joined:
+        os._exit(
+            status
+        )  # JAX's own exit would wait for the others, which are waiting for this one.
+    return status
 
 
 def _cache_compilation() -> None:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from sslax.cli.cluster import declare_cluster, join_cluster
 from sslax.cli.configs import load_data, resolve
 from sslax.cli.overrides import declare_config, parse_overrides
+from sslax.errors import InputError
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -18,21 +20,27 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "--baseline", action="store_true", help="also train on the labels alone, and compare"
     )
     parser.add_argument("--show", action="store_true", help="print the resolved config and stop")
+    declare_cluster(parser)
 
 
 def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
     import msgspec
 
+    from sslax.training import hosts
     from sslax.training.folder import default_folder
 
     overrides = parse_overrides(rest)
     if args.show:
         print(msgspec.toml.encode(resolve(args.config, overrides)).decode(), end="")
         return
+    join_cluster(args)
     config, dataset = load_data(args.config, overrides)
     folder = args.out or default_folder(args.config, config)
 
     if hasattr(config, "estimator"):
+        if hosts.several():
+            raise InputError("an estimator is fitted on one host; start a single process")
+
         from sslax.estimators import experiment as estimator_experiment
 
         _report(estimator_experiment.run(config, dataset, folder, args.baseline), folder, True)
@@ -40,7 +48,8 @@ def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
         from sslax.training import experiment
 
         trained = experiment.run(config, dataset, folder, args.baseline)
-        _report(trained.summary, folder, "predict" in trained.outputs)
+        if hosts.leading():
+            _report(trained.summary, folder, "predict" in trained.outputs)
 
 
 def _report(summary: dict[str, Any], folder: Path, classifies: bool) -> None:

@@ -11,6 +11,8 @@ from tensorflow_datasets.core.download import checksums, download_manager
 from sslax.data.catalog import Published
 from sslax.errors import InputError
 
+PREFIX = "sslax_"
+
 
 def prepare(name: str, published: Published) -> tfds.core.DatasetBuilder:
     """Downloads and prepares a dataset in the TFDS folder, unless it is there already."""
@@ -48,7 +50,7 @@ def prepare(name: str, published: Published) -> tfds.core.DatasetBuilder:
             for index, (image, label) in enumerate(zip(images, labels, strict=True)):
                 yield index, {"image": image, "label": int(label), "index": index}
 
-    Builder.name = f"sslax_{name}"
+    Builder.name = PREFIX + name
     builder = Builder(file_format="array_record")
     by_hand = Path(builder.data_dir_root, "downloads", "manual", name)
     config = tfds.download.DownloadConfig(manual_dir=by_hand, try_download_gcs=False)

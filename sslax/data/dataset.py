@@ -1,4 +1,4 @@
-"""A dataset in memory, and the checks that any source passes to become one."""
+"""A dataset of arrays, and the checks that any source passes to become one."""
 
 import hashlib
 import json
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sslax.data.blocks import blocks
 from sslax.errors import InputError
 
 UNLABELED = -1
@@ -40,7 +41,8 @@ class Dataset(NamedTuple):
         digest.update(" ".join([*sorted(self.annotations), *self.vocabulary]).encode())
         for array in (*self[:4], *(self.annotations[name] for name in sorted(self.annotations))):
             digest.update(f"{array.dtype}{array.shape}".encode())
-            digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+            for rows in blocks(array.shape):
+                digest.update(np.ascontiguousarray(array[rows]).reshape(-1).view(np.uint8).data)
         return digest.hexdigest()
 
 
@@ -110,13 +112,14 @@ def as_examples(name: str, values: ArrayLike) -> np.ndarray:
             f"{name} has shape {x.shape}; expected (rows, features), (rows, height, width) "
             "or (rows, height, width, channels)"
         )
-    if x.dtype.kind == "f" and not (finite := np.isfinite(x)).all():
-        row = np.unravel_index(finite.argmin(), x.shape)[0]
-        raise InputError(f"{name} holds NaN or infinity, first in row {row}")
+    for rows in blocks(x.shape) if x.dtype.kind == "f" else ():
+        if not (finite := np.isfinite(x[rows])).all():
+            row = rows.start + np.unravel_index(finite.argmin(), finite.shape)[0]
+            raise InputError(f"{name} holds NaN or infinity, first in row {row}")
     if x.ndim == 4 and x.shape[1] in (1, 3) and x.shape[3] > 4:
         x = np.moveaxis(x, 1, 3)  # PyTorch's layout
     x = x[..., None] if x.ndim == 3 else x
-    return x.astype(np.uint8) if x.dtype.kind == "b" else x
+    return x.view(np.uint8) if x.dtype.kind == "b" else x
 
 
 def _labels(name: str, values: ArrayLike | None, rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,17 +1,31 @@
-"""How much of a user's data sslax takes into memory."""
+"""How much of a user's data sslax takes into memory, and onto the disk."""
+
+import shutil
+from pathlib import Path
 
 from sslax.errors import InputError
 
 MAX_BYTES = 4 * 2**30
-# Arrays are used as they are, with no parsing, so they may be as large as a device's memory.
-MAX_ARRAY_BYTES = 64 * 2**30
+LARGE_BYTES = 2**28  # An array above this stays on disk, and is read as it is needed.
+MAX_CACHED_BYTES = 2**40
 
 
-def check_size(what: str, size: int, remedy: str, limit: int | None = None) -> None:
+def check_size(what: str, size: int, remedy: str) -> None:
     """Refuses a file or an array of `size` bytes before any time is spent on it."""
-    limit = limit or MAX_BYTES
-    if size > limit:
+    if size > MAX_BYTES:
         raise InputError(
             f"{what} would take {size / 2**30:,.1f} GiB of memory, above the limit of "
-            f"{limit / 2**30:g} GiB; {remedy}"
+            f"{MAX_BYTES / 2**30:g} GiB; {remedy}"
+        )
+
+
+def check_room(what: str, size: int, folder: Path) -> None:
+    """Refuses to start on a cache file that cannot be finished."""
+    needs = f"{what} would take {size / 2**30:,.1f} GiB in the cache"
+    if size > MAX_CACHED_BYTES:
+        raise InputError(f"{needs}, above the limit of 1 TiB; use fewer or smaller examples")
+    if size > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{needs}, and its disk has {free / 2**30:,.1f} GiB free; "
+            "make room, or set SSLAX_CACHE to a folder on another disk"
         )

@@ -1,5 +1,6 @@
 """Datasets in NumPy's .npz format."""
 
+import shutil
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -8,9 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from sslax.data import annotations
+from sslax.data.cache import cached
 from sslax.data.dataset import Dataset, from_arrays
-from sslax.data.limits import MAX_ARRAY_BYTES, check_size
+from sslax.data.limits import LARGE_BYTES, check_room
 from sslax.errors import InputError
+from sslax.files import stamp
 
 ARRAYS = ("x_train", "y_train", "x_test", "y_test", "classes")
 SHORT = {name: f"{name}_train" for name in ("x", "y", "captions", "mask")}
@@ -20,18 +23,32 @@ DOMAINS = ("a_train", "b_train", "a_test", "b_test")
 def read_arrays(path: Path, names: Sequence[str]) -> tuple[dict[str, np.ndarray], list[str]]:
     """The arrays with these names, in any letter case, and all names found. Never unpickles."""
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            found = archive.files
-            wanted = [name for name in found if name.lower() in names]
-            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-            check_size(str(path), size, "use fewer rows, or store images as uint8", MAX_ARRAY_BYTES)
-            return {name.lower(): archive[name] for name in wanted}, found
+        with zipfile.ZipFile(path) as archive:
+            found = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+            wanted = {
+                name.lower(): member for name, member in found.items() if name.lower() in names
+            }
+            return {name: _read(path, archive, each) for name, each in wanted.items()}, list(found)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path} is damaged or is not an .npz file ({error})") from error
     except InputError:
         raise
     except ValueError as error:
         raise InputError(f"{path} must hold plain arrays of numbers or text ({error})") from error
+
+
+def _read(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    """A large array is mapped from a copy, which stays as it is if the user's file changes."""
+    with archive.open(member) as stream:
+        if member.file_size <= LARGE_BYTES:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+
+        def copy(folder: Path) -> None:
+            check_room(f"{member.filename} in {path}", member.file_size, folder)
+            with (folder / "array.npy").open("wb") as file:
+                shutil.copyfileobj(stream, file, 2**22)
+
+        return cached((path.resolve(), member.filename), stamp(path), ["array"], copy)["array"]
 
 
 def read_npz(path: Path) -> Dataset:

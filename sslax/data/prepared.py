@@ -1,6 +1,6 @@
-"""Reading any prepared TFDS dataset into memory, without TensorFlow."""
+"""Decodes any prepared TFDS dataset into .npy files, without TensorFlow."""
 
-import hashlib
+import itertools
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from sslax.data.dataset import UNLABELED, Dataset, from_arrays
-from sslax.data.npz import read_npz, write_npz
+from sslax.data.builders import PREFIX
+from sslax.data.cache import writing_rows
+from sslax.data.dataset import UNLABELED
 from sslax.errors import InputError
-from sslax.files import cache_dir, replacing
 
 TRAIN_SPLITS = ("train", "extra", "unlabelled", "unlabeled")
 TEST_SPLITS = ("test", "validation")
@@ -28,24 +28,8 @@ def find(name: str) -> tfds.core.DatasetBuilder | None:
         return None
 
 
-def read(builder: tfds.core.DatasetBuilder) -> Dataset:
-    """Decodes a prepared dataset, once: later calls read a cache."""
-    info = Path(builder.data_dir, "dataset_info.json").resolve()
-    identity = hashlib.sha256(f"{info} {info.stat().st_mtime_ns}".encode()).hexdigest()[:16]
-    cached = cache_dir() / "datasets" / f"{builder.name}-{identity}.npz"
-    if cached.exists():
-        try:
-            return read_npz(cached)
-        except InputError:
-            cached.unlink()
-    dataset = _decode(builder)
-    cached.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(cached) as partial:
-        write_npz(partial, dataset)
-    return dataset
-
-
-def _decode(builder: tfds.core.DatasetBuilder) -> Dataset:
+def decode(builder: tfds.core.DatasetBuilder, folder: Path) -> None:
+    """Writes `x_train`, `y_train`, `x_test`, `y_test` and `classes`, which is empty if unnamed."""
     info = builder.info
     x_key, y_key = info.supervised_keys or ("image", "label")
     if not {x_key, y_key} <= set(info.features) or "train" not in info.splits:
@@ -53,30 +37,43 @@ def _decode(builder: tfds.core.DatasetBuilder) -> Dataset:
             f"{builder.name} has the features {list(info.features)} and the splits "
             f"{list(info.splits)}; it needs {x_key!r}, {y_key!r} and a 'train' split"
         )
+    first = next(_examples(builder, "train"))
+    x_first, y_first = np.asarray(first[x_key]), np.asarray(first[y_key])
+    if x_first.dtype.kind not in "buif" or y_first.dtype.kind not in "buif":
+        raise InputError(f"{builder.name} must hold numbers in {x_key!r} and {y_key!r}")
 
-    def load(splits: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        rows = []
-        for split in splits:
-            rows += sorted(_examples(builder, split), key=lambda row: row.get("index", 0))
-        if len(shapes := {np.shape(row[x_key]) for row in rows}) > 1:
-            raise InputError(f"{builder.name} holds examples of {len(shapes)} different shapes")
-        return np.array([row[x_key] for row in rows]), np.array([row[y_key] for row in rows])
+    def save(part: str, splits: list[str]) -> np.ndarray:
+        starts = [0, *itertools.accumulate(info.splits[split].num_examples for split in splits)]
+        y = np.empty((starts[-1], *y_first.shape), y_first.dtype)
+        shape = (len(y), *x_first.shape)
+        with writing_rows(folder / f"x_{part}.npy", shape, x_first.dtype) as write:
+            for split, (start, end) in zip(splits, itertools.pairwise(starts), strict=True):
+                for row, example in zip(range(start, end), _examples(builder, split), strict=True):
+                    if (x := np.asarray(example[x_key])).shape != x_first.shape:
+                        raise InputError(
+                            f"{builder.name} holds examples of different shapes, "
+                            f"such as {x_first.shape} and {x.shape}"
+                        )
+                    row = start + int(example["index"]) if builder.name.startswith(PREFIX) else row
+                    write(row, x)
+                    y[row] = example[y_key]
+        np.save(folder / f"y_{part}.npy", y)
+        return y
 
-    x_train, y_train = load([split for split in TRAIN_SPLITS if split in info.splits])
+    save("train", [split for split in TRAIN_SPLITS if split in info.splits])
     # Some sets publish their test split without labels.
-    candidates = (load([split]) for split in TEST_SPLITS if split in info.splits)
-    x_test, y_test = next(((x, y) for x, y in candidates if (y != UNLABELED).all()), (None, None))
-    return from_arrays(
-        x_train, y_train, x_test, y_test, getattr(info.features[y_key], "names", None)
-    )
+    for splits in [*([split] for split in TEST_SPLITS if split in info.splits), []]:
+        if (save("test", splits) != UNLABELED).all():
+            break
+    np.save(folder / "classes.npy", np.array(getattr(info.features[y_key], "names", ()), str))
 
 
 def _examples(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[dict[str, Any]]:
     info = builder.info
     if info.file_format not in (None, tfds.core.FileFormat.TFRECORD):
         source = builder.as_data_source(split)
-        for start in range(0, len(source), 4096):
-            yield from source.__getitems__(range(start, min(start + 4096, len(source))))
+        for start in range(0, len(source), 1024):
+            yield from source.__getitems__(range(start, min(start + 1024, len(source))))
         return
     # TFDS reads its default format only through TensorFlow. A record is its length, a
     # checksum, the data and another checksum.

@@ -1,10 +1,12 @@
 """Changing the size of images that are already arrays."""
 
+from pathlib import Path
+
 import numpy as np
 from PIL import Image
 
+from sslax.data.cache import cached, writing_rows
 from sslax.data.dataset import Dataset
-from sslax.data.limits import MAX_ARRAY_BYTES, check_size
 from sslax.errors import InputError
 
 
@@ -26,17 +28,20 @@ def at_side(dataset: Dataset, side: int) -> Dataset:
         raise InputError(f"data.image_side needs images, but each example has shape {x.shape[1:]}")
     if x.shape[1:3] == (side, side):
         return dataset
-    size = (len(x) + len(dataset.x_test)) * side**2 * x[0, 0, 0].nbytes
-    check_size("the resized images", size, "lower data.image_side", MAX_ARRAY_BYTES)
+    images = {"x_train": x, "x_test": dataset.x_test}
+    masks = {name: rows for name, rows in dataset.annotations.items() if "mask" in name}
 
-    def each(images: np.ndarray) -> np.ndarray:
-        resized = np.empty((len(images), side, side, *images.shape[3:]), images.dtype)
-        for row, image in enumerate(images):
-            values = resize(image, side, side)
-            resized[row] = values if images.dtype.kind == "f" else np.rint(values)
-        return resized
+    def fill(folder: Path) -> None:
+        for name, rows in (images | masks).items():
+            shape = (len(rows), side, side, *rows.shape[3:])
+            with writing_rows(folder / f"{name}.npy", shape, rows.dtype) as write:
+                for row, image in enumerate(rows):
+                    values = resize(image, side, side)
+                    write(row, values if rows.dtype.kind == "f" else np.rint(values))
 
-    masks = {name: each(rows) for name, rows in dataset.annotations.items() if "mask" in name}
+    resized = cached((x.shape, side), dataset.fingerprint(), [*images, *masks], fill)
     return dataset._replace(
-        x_train=each(x), x_test=each(dataset.x_test), annotations={**dataset.annotations, **masks}
+        x_train=resized.pop("x_train"),
+        x_test=resized.pop("x_test"),
+        annotations={**dataset.annotations, **resized},
     )

@@ -5,6 +5,8 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 from jaxtyping import Array
 
+from sslax.data.blocks import blocks
+
 Stored = TypeVar("Stored", Array, np.ndarray)
 
 
@@ -18,7 +20,9 @@ class Scaling(NamedTuple):
     def fit(cls, x: np.ndarray) -> Self:
         """Maps the range of images to [-1, 1], and standardises each column of a table."""
         if x.ndim == 2:
-            offset, scale = x.mean(0, np.float64), x.std(0, np.float64)
+            offset = x.mean(0, np.float64)
+            squares = sum(np.square(x[rows] - offset).sum(0) for rows in blocks(x.shape))
+            scale = np.sqrt(squares / len(x))
             span = x.max(0).astype(np.float64) - x.min(0)
             # The floor keeps a column that is rarely nonzero from giving huge inputs.
             return cls(offset, np.where(span > 0, np.maximum(scale, span / 10), 1))
@@ -27,7 +31,12 @@ class Scaling(NamedTuple):
 
     def pack(self, x: np.ndarray) -> np.ndarray:
         """What the device stores: bytes as they are, and anything else scaled to float32."""
-        return x if x.dtype == np.uint8 else ((x - self.offset) / self.scale).astype(np.float32)
+        if x.dtype == np.uint8:
+            return x
+        packed = np.empty(x.shape, np.float32)
+        for rows in blocks(x.shape):
+            packed[rows] = (x[rows] - self.offset) / self.scale
+        return packed
 
     def undo(self, inputs: np.ndarray) -> np.ndarray:
         """The dataset's values for a network's inputs."""

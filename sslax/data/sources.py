@@ -1,17 +1,21 @@
 """From the name or path in `data.source` to a dataset."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from sslax.data.annotations import annotate
+from sslax.data.cache import cached
 from sslax.data.catalog import CATALOG
 from sslax.data.dataset import Dataset, against_the_rest, from_arrays
-from sslax.data.npz import read_npz
+from sslax.data.npz import ARRAYS, read_npz
 from sslax.data.pasted import pasted_digits
 from sslax.data.resizing import at_side
 from sslax.data.split import DataConfig
 from sslax.errors import InputError
+from sslax.files import stamp
 
 
 def load(config: DataConfig) -> Dataset:
@@ -44,16 +48,29 @@ def _read(config: DataConfig) -> Dataset:
     if path := own_path(source):
         return _read_own(path, config)
 
-    from sslax.data import builders, prepared  # Importing TFDS takes seconds.
-
     if source in CATALOG:
-        return prepared.read(builders.prepare(source, CATALOG[source]))
+        return _from_tfds(source, CATALOG[source].files, functools.partial(_prepare, source))
+
+    from sslax.data import prepared  # Importing TFDS takes seconds.
+
     if builder := prepared.find(str(Path(source).expanduser())):
-        return prepared.read(builder)
+        info = Path(builder.data_dir, "dataset_info.json").resolve()
+        return _from_tfds(info, stamp(info), functools.partial(prepared.decode, builder))
     raise InputError(
         f"data.source {source!r} is not a file, a folder, a prepared TFDS dataset "
         f"or one of digits, pasted_digits, {', '.join(CATALOG)}"
     )
+
+
+def _prepare(name: str, folder: Path) -> None:
+    from sslax.data import builders, prepared
+
+    prepared.decode(builders.prepare(name, CATALOG[name]), folder)
+
+
+def _from_tfds(source: object, version: object, decode: Callable[[Path], None]) -> Dataset:
+    *examples, classes = cached(source, version, ARRAYS, decode).values()
+    return from_arrays(*examples, classes=classes if len(classes) else None)  # type: ignore[misc]
 
 
 def _read_own(path: Path, config: DataConfig) -> Dataset:

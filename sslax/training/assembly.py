@@ -10,6 +10,7 @@ import numpy as np
 import optax
 
 from sslax.data.dataset import Dataset
+from sslax.data.limits import LARGE_BYTES
 from sslax.data.pools import check_pools, pools
 from sslax.data.sampling import MAX_DRAWS
 from sslax.data.scaling import Scaling
@@ -18,11 +19,13 @@ from sslax.errors import InputError
 from sslax.methods.base import Method
 from sslax.methods.parts import Parts
 from sslax.methods.weak_strong import WeakStrong
-from sslax.training import cost
+from sslax.training import cost, hosts, memory
 from sslax.training.config import Config
 from sslax.training.program import Program, Resident
+from sslax.training.streamed import Streamed
 
 STEPS_PER_DISPATCH = 64
+DISPATCH_BYTES = 2**28  # Of examples, which a device holds for all of a dispatch's steps.
 
 
 class Own(NamedTuple):
@@ -95,11 +98,26 @@ def build_program(
     split: Split,
     devices: Sequence[jax.Device] | None = None,
     method: Method | None = None,
+    scaling: Scaling | None = None,
 ) -> Program:
-    """Builds the config's method, unless given another, and puts its data on the devices."""
+    """Builds the config's method and fits the scaling, unless given them, and places the data."""
     method = method or build_method(config, dataset, split)
-    data, scaling = resident(method, dataset, split, config.seed), Scaling.fit(dataset.x_train)
-    return Program(method, data, held_out(dataset, split), scaling, devices)
+    data, scaling = (
+        resident(method, dataset, split, config.seed),
+        scaling or Scaling.fit(dataset.x_train),
+    )
+    kind = Streamed if must_stream(config, dataset) else Program
+    return kind(method, data, held_out(dataset, split), scaling, devices)
+
+
+def must_stream(config: Config, dataset: Dataset) -> bool:
+    """Whether the examples stay off the devices: if they are large, or shared out among hosts."""
+    if config.loop.stream != "auto":
+        return bool(config.loop.stream)
+    device, x = jax.local_devices()[0], dataset.x_train
+    # A CPU gains nothing from a second copy.
+    room = LARGE_BYTES if device.platform == "cpu" else memory.room_for_data(device)
+    return hosts.several() or x.size * (1 if x.dtype == np.uint8 else 4) > room
 
 
 def resident(method: Method, dataset: Dataset, split: Split, seed: int) -> Resident:
@@ -119,10 +137,14 @@ def steps_per_dispatch(config: Config, program: Program) -> int:
         cost.has_convolution(program.step_jaxpr(stage)) for stage in stages
     ):
         return 1
+    step_bytes = sum(
+        rows["x"].size * rows["x"].dtype.itemsize for rows in program.drawn[0].values()
+    )
+    longest = min(max(DISPATCH_BYTES * len(program.devices) // step_bytes, 1), STEPS_PER_DISPATCH)
     # Every other length is another compilation, so prefer one that divides the run.
     period = math.gcd(min(config.eval_every, config.steps), *(stage.end for stage in stages))
-    lengths = range(STEPS_PER_DISPATCH, STEPS_PER_DISPATCH // 8 - 1, -1)
-    return next((length for length in lengths if period % length == 0), STEPS_PER_DISPATCH)
+    lengths = range(longest, (longest - 1) // 8, -1)
+    return next((length for length in lengths if period % length == 0), longest)
 
 
 def describe_devices(devices: Sequence[jax.Device]) -> str:

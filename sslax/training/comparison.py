@@ -17,7 +17,7 @@ from sslax.data.scaling import Scaling
 from sslax.data.split import draw_split, held_out
 from sslax.files import replacing
 from sslax.training import cost, experiment, loop
-from sslax.training.assembly import build_method, build_program, resident
+from sslax.training.assembly import build_method, build_program, must_stream, resident
 from sslax.training.config import Config
 from sslax.training.folder import JOINT_MARKER, claim, read_json, write_json
 from sslax.training.metrics import Row, read_history
@@ -55,6 +55,8 @@ def train_seeds(
 def _faster_together(config: Config, dataset: Dataset, together: Together) -> bool:
     if together != "auto" or jax.default_backend() == "cpu":
         return together == "yes"
+    if must_stream(config, dataset):
+        return False
     program = build_program(config, dataset, draw_split(dataset, config.data, config.seed))
     steps = [program.step_jaxpr(stage) for stage in program.method.stages]
     return max(map(cost.flops, steps)) < SMALL_STEP_FLOPS

@@ -19,6 +19,7 @@ class LoopConfig(Section, frozen=True):
     """Housekeeping, which may change between a run and its resumption."""
 
     steps_per_dispatch: Count | Literal["auto"] = "auto"
+    stream: bool | Literal["auto"] = "auto"
     checkpoint_seconds: Positive = 60.0
     progress: bool = True
     tensorboard: bool = False

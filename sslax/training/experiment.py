@@ -14,7 +14,7 @@ from sslax.data.description import describe
 from sslax.data.split import Split, draw_split, require_held_out
 from sslax.errors import InputError
 from sslax.methods.supervised import Supervised
-from sslax.training import loop
+from sslax.training import hosts, loop
 from sslax.training.assembly import (
     NOTHING,
     Own,
@@ -24,9 +24,9 @@ from sslax.training.assembly import (
     precision,
 )
 from sslax.training.config import Config
-from sslax.training.folder import Summary, begin_summary, claim, write_json
+from sslax.training.folder import Summary, begin_summary, claim, read_json, settings_of, write_json
 from sslax.training.program import Program
-from sslax.training.trained import Trained, load_run
+from sslax.training.trained import Trained
 
 COMPARED = ("validation_error", "test_error")
 
@@ -50,6 +50,7 @@ def run(
         own: The user's own networks and optimiser.
         report: Whether to leave pictures and a report in the folder.
     """
+    folder = folder if hosts.leading() else None
     # Whatever cannot work is refused here, before the folder is claimed.
     split = draw_split(dataset, config.data, config.seed)
     method = build_method(config, dataset, split, own)
@@ -61,23 +62,33 @@ def run(
         require_held_out(dataset, split)
         build_method(labels_only(config), dataset, split, own)
     data = describe(dataset)
+    asked = settings_of(config) | {"loop": config.loop, "--baseline": baseline}
+    asked["the data's hash"] = data.fingerprint
+    hosts.require_same({key: repr(value) for key, value in asked.items()})
     if own != NOTHING:
-        step = _hash_of_steps(build_program(config, dataset, split, method=method))
+        step = _hash_of_steps(build_program(config, dataset, split, None, method, data.scaling))
         data = msgspec.structs.replace(data, own_networks=tuple(own.modules), own_step=step)
 
     def train(config: Config, split: Split, folder: Path | None) -> Trained:
-        if folder and (folder / "summary.json").exists():
-            return load_run(folder, own.modules)
-        program = build_program(
-            config, dataset, split, method=build_method(config, dataset, split, own)
-        )
+        summary = hosts.from_leader(folder and read_json(folder / "summary.json")) or {}
+        if folder and summary and not hosts.several():
+            from sslax.training.checkpoints import read_weights  # Importing Orbax takes a second.
+
+            # If the last checkpoint is damaged, the loop makes it again from the one before.
+            if (state := read_weights(folder / "checkpoints")).step == config.steps:
+                return Trained(config, data, state, summary, own.modules)
+        method = build_method(config, dataset, split, own)
+        program = build_program(config, dataset, split, None, method, data.scaling)
         outcome = loop.train(config, program, folder)
-        summary = _summarize(config, program, split, outcome)
-        if folder:
-            write_json(folder / "summary.json", summary)
+        if not summary or outcome.resumed_from_step < config.steps:
+            summary |= _summarize(config, program, split, outcome)
+            if folder:
+                (folder / "report.html").unlink(missing_ok=True)
+                write_json(folder / "summary.json", summary)
         return Trained(config, data, outcome.state, summary, own.modules)
 
     with claim(folder, config, data, split) as split:
+        split = Split(**hosts.from_leader(split._asdict()))
         trained = train(config, split, folder)
         if baseline:
             subfolder = folder and folder / "baseline"

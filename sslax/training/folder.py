@@ -19,7 +19,6 @@ from sslax.training.tables import Table, read_table
 
 FORMAT_VERSION = 1
 JOINT_MARKER = "seeds.json"  # In a folder whose checkpoints hold several seeds.
-OPENING_FILES = ("data.json", "split.npz", "config.toml")
 PATH_KEYS = ("data.source", "data.source_b", "data.captions")
 
 Summary = dict[str, Any]
@@ -27,7 +26,7 @@ Summary = dict[str, Any]
 
 def default_folder(name: str, config: msgspec.Struct) -> Path:
     """A folder under `runs/` that the same settings find again and others do not."""
-    settings = _settings(config) | msgspec.to_builtins(config)["data"]
+    settings = settings_of(config) | msgspec.to_builtins(config)["data"]
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
     return Path("runs", f"{Path(name).stem}-{digest[:8]}")
 
@@ -48,7 +47,8 @@ def claim(
         yield split
         return
     names = {path.name for path in folder.glob("*")}
-    if not names & {".lock", "data.json"} and any(not name.startswith(".") for name in names):
+    ours = ".lock" in names or names >= {"data.json", "split.npz", "config.toml"}
+    if not ours and any(not name.startswith(".") for name in names):
         raise InputError(f"{folder} holds other files and no run; choose another --out")
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / ".lock", blocking=False)
@@ -56,10 +56,9 @@ def claim(
         lock.acquire()
     except filelock.Timeout as error:
         raise InputError(f"another process is training in {folder}") from error
-    # data.json is written last, so a run exists only once its other files do.
-    fresh = not (folder / "data.json").exists()
     try:
-        if not fresh:
+        # A run that failed before it saved anything does not hold on to its folder.
+        if saved_steps(folder / "checkpoints") or (folder / "summary.json").exists():
             _check_same_run(folder, config, data)
         else:
             with replacing(folder / "config.toml") as partial:
@@ -70,14 +69,14 @@ def claim(
         with np.load(folder / "split.npz") as saved:
             split = Split(**saved)
         yield split
-    except InputError:
-        # A run that was refused before it made anything does not hold on to its folder.
-        if fresh and {path.name for path in folder.iterdir()} <= {".lock", *OPENING_FILES}:
-            for name in OPENING_FILES:
-                (folder / name).unlink(missing_ok=True)
-        raise
     finally:
         lock.release()
+
+
+def saved_steps(checkpoints: Path) -> list[int]:
+    """The steps that have a checkpoint, newest first. Orbax renames each once it is written."""
+    names = (path.name for path in checkpoints.glob("*"))
+    return sorted((int(name) for name in names if name.isdecimal()), reverse=True)
 
 
 def write_json(path: Path, contents: Summary) -> None:
@@ -131,7 +130,7 @@ def _check_same_run(folder: Path, config: msgspec.Struct, data: Description) -> 
         saved = msgspec.convert(read_settings(folder), type(config))
     except msgspec.ValidationError as error:
         raise InputError(f"{folder} holds another kind of run; choose another --out") from error
-    old, new = _settings(saved), _settings(config)
+    old, new = settings_of(saved), settings_of(config)
     for key in new | old:
         if old.get(key) != (value := new.get(key)):
             raise InputError(
@@ -144,7 +143,7 @@ def _check_same_run(folder: Path, config: msgspec.Struct, data: Description) -> 
         raise InputError(f"{folder} holds a run with another model or optimiser; choose another")
 
 
-def _settings(config: msgspec.Struct) -> dict[str, Any]:
+def settings_of(config: msgspec.Struct) -> dict[str, Any]:
     """The values that decide a result, by dotted key. Data counts by contents, not by path."""
     flat = {}
     for key, value in msgspec.to_builtins(config).items():

@@ -2,11 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
+
 from sslax.methods.base import State
+from sslax.training import hosts
 from sslax.training.metrics import Log, Record, Row
 
 
@@ -18,26 +21,29 @@ class Journal(NamedTuple):
     checkpoints: Any = None
     log: Log | None = None
 
-    def save(self, state: State, row: Row | None) -> bool:
-        """Writes a state that is on the host, after any new row. Returns whether it did."""
-        if self.log is None:
-            return False
-        if row:
-            self.log.append(row)
-        self.checkpoints.save(state, dataclasses.asdict(self.record))
-        return True
+    def save(self, state: State, row: Row | None) -> None:
+        """Writes a state that is on the host, after any new row."""
+        if self.log is not None:
+            if row:
+                self.log.append(row)
+            self.checkpoints.save(state, dataclasses.asdict(self.record))
 
 
 @contextmanager
 def open_journal(folder: Path | None, blank: State, tensorboard: bool) -> Iterator[Journal]:
-    if folder is None:
-        yield Journal(None, Record())
-        return
+    """On several hosts the first has the folder, and hands the others what it finds there."""
+    with ExitStack() as stack:
+        checkpoints = found = log = None
+        if folder:
+            from sslax.training.checkpoints import Checkpoints  # Importing Orbax takes a second.
 
-    from sslax.training.checkpoints import Checkpoints  # Importing Orbax takes a second.
-
-    with Checkpoints(folder / "checkpoints") as checkpoints:
-        state, saved = checkpoints.restore(blank) or (None, {})
+            checkpoints = stack.enter_context(Checkpoints(folder / "checkpoints"))
+            found = checkpoints.restore(blank)
+        leaves, saved = hosts.from_leader(
+            [jax.tree.leaves(found[0]), found[1]] if found else [[], {}]
+        )
+        state = jax.tree.unflatten(jax.tree.structure(blank), leaves) if leaves else None
         record = Record(**saved)
-        with closing(Log(folder, record.history, tensorboard)) as log:
-            yield Journal(state, record, checkpoints, log)
+        if folder:
+            log = stack.enter_context(closing(Log(folder, record.history, tensorboard)))
+        yield Journal(state, record, checkpoints, log)

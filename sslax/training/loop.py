@@ -1,5 +1,7 @@
 """The one training loop."""
 
+import functools
+import signal
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +11,7 @@ import numpy as np
 
 from sslax.errors import DivergenceError, Interrupted
 from sslax.methods.base import State
+from sslax.training import hosts
 from sslax.training.assembly import steps_per_dispatch
 from sslax.training.config import Config
 from sslax.training.journal import open_journal
@@ -31,17 +34,18 @@ def train(config: Config, program: Program, folder: Path | None) -> Outcome:
         DivergenceError: At the first step whose loss is not finite.
         Interrupted: On Ctrl-C or SIGTERM, once the state is saved in the folder.
     """
-    method = program.method
+    method, saving = program.method, hosts.on_any(folder is not None)
+    quiet = not (config.loop.progress and hosts.leading())
     with (
-        deferred_signals(folder is not None) as signals,
+        deferred_signals(saving) as signals,
         open_journal(folder, program.blank, config.loop.tensorboard) as journal,
-        ProgressBar(config.method.name, config.steps, not config.loop.progress) as bar,
+        ProgressBar(config.method.name, config.steps, quiet) as bar,
     ):
         state = program.place(journal.state) if journal.state else program.init()
         record, saved_at = journal.record, time.monotonic()
         step = first_step = saved_step = int(state.step)
         chunk = steps_per_dispatch(config, program)
-        images = {stage: program.rows_per_step(stage) for stage in method.stages}
+        images = functools.cache(program.rows_per_step)
 
         while step < config.steps:
             stage = method.stage_at(step)
@@ -55,9 +59,9 @@ def train(config: Config, program: Program, folder: Path | None) -> Outcome:
             if not (finite := np.isfinite(metrics["loss"])).all():
                 raise _diverged("loss", step + int(finite.argmin()) + 1, saved_step)
             step += count
-            bar.advance(step, record.seconds / step, images[stage])
+            bar.advance(step, record.seconds / step, images(stage))
 
-            stopping = bool(signals)
+            stopping = hosts.on_any(bool(signals))
             overdue = time.monotonic() - saved_at >= config.loop.checkpoint_seconds
             if not (step == next_row or overdue or stopping):
                 continue
@@ -70,11 +74,12 @@ def train(config: Config, program: Program, folder: Path | None) -> Outcome:
                 scores = program.scores(state, final=step == config.steps)
                 row = record.close_row(step, scores)
                 bar.report(row, method.warning(row))
-            saved_step, saved_at = step if journal.save(snapshot, row) else 0, time.monotonic()
+            journal.save(snapshot, row)
+            saved_step, saved_at = step if saving else 0, time.monotonic()
             if stopping:
                 break
-    if signals:
-        raise Interrupted(signals[0], step)
+    if hosts.on_any(bool(signals)):
+        raise Interrupted(signals[0] if signals else signal.SIGTERM, step)
     return Outcome(state, record, first_step)
 
 

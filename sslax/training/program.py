@@ -16,7 +16,7 @@ from jaxtyping import Array, PRNGKeyArray
 from sslax.data.sampling import batch_positions
 from sslax.data.scaling import Scaling
 from sslax.methods.base import BATCH_AXIS, Batch, Method, Metrics, Stage, State, across_devices
-from sslax.training import cost
+from sslax.training import cost, memory
 
 HeldOut = Mapping[str, Mapping[str, np.ndarray]]
 """Rows to evaluate on, by the name of their set."""
@@ -60,29 +60,28 @@ class Program:
         self._compiled: dict[Any, jax.stages.Compiled] = {}
 
     def place(self, tree: Any) -> Any:
-        """Copies arrays to every device."""
-        return jax.device_put(tree, self.replicated)
+        """Copies arrays to every device. Each host must have the same ones."""
+        return jax.make_array_from_process_local_data(self.replicated, jax.device_get(tree))
 
     # The pure functions.
 
     def first_state(self, data: Resident) -> State:
-        return self.method.init(_keys(data)[0])
+        return self.method.init(_keys(data.seed)[0])
 
     def draw(self, data: Resident, step: Array) -> tuple[Batch, Any]:
         """One step's rows, as they are stored, and the method's own randomness."""
-        _, sampling_key, step_key = _keys(data)
-        streams, batch = self.method.streams, {}
-        seeds = jax.random.bits(sampling_key, (len(streams),), jnp.uint32)
-        for seed, (name, size) in zip(seeds, streams.items(), strict=True):
-            pool = data.pools[name]
-            place = across_devices(batch_positions(seed, step, size, len(pool)))
-            stored = {"x": data.x, "y": data.y, "captions": data.captions}
-            batch[name] = {"index": place} | {
-                key: part.at[pool[place]].get(mode="promise_in_bounds")
-                for key, part in stored.items()
-                if part is not None
+        sizes, batch = {name: len(pool) for name, pool in data.pools.items()}, {}
+        for name, place in positions(self.method.streams, sizes, data.seed, step).items():
+            place = across_devices(place)
+            rows = data.pools[name][place]
+            stored = {"y": data.y, "captions": data.captions}
+            batch[name] = {"index": place, "x": self.examples(data, name, step, rows)} | {
+                key: _take(part, rows) for key, part in stored.items() if part is not None
             }
-        return batch, self.method.draw(jax.random.fold_in(step_key, step))
+        return batch, self.method.draw(jax.random.fold_in(_keys(data.seed)[2], step))
+
+    def examples(self, data: Resident, stream: str, step: Array, rows: Array) -> Array:
+        return _take(data.x, rows)
 
     def take_step(self, stage: Stage, state: State, drawn: Any) -> tuple[State, Metrics]:
         stored, randomness = drawn
@@ -106,11 +105,15 @@ class Program:
         """The state's shapes and dtypes."""
         return self._shapes(self._first_state, self.data)
 
+    @functools.cached_property
+    def drawn(self) -> tuple[Batch, Any]:
+        """The shapes and dtypes of what `draw` gives."""
+        return self._shapes(self.draw, self.data, self.blank.step)
+
     def step_jaxpr(self, stage: Stage) -> Jaxpr:
         """One step, traced."""
-        drawn = self._shapes(self.draw, self.data, self.blank.step)
         with jax.set_mesh(self.mesh):
-            return self._steps[stage].trace(self.blank, drawn).jaxpr.jaxpr
+            return self._steps[stage].trace(self.blank, self.drawn).jaxpr.jaxpr
 
     @functools.cached_property
     def _first_state(self) -> Callable[[Resident], State]:
@@ -121,10 +124,12 @@ class Program:
 
     def advancer(self, count: int, stage: Stage) -> Callable[[State], tuple[State, Metrics]]:
         """Compiles a function that takes `count` steps. It uses up the state that it is given."""
-        compiled = self._compile(
-            (count, stage.name), lambda: self.jit_steps(count, stage), self.blank, self.data
-        )
+        compiled = self.compile_steps(count, stage, self.data)
         return lambda state: compiled(state, self.data)
+
+    def compile_steps(self, count: int, stage: Stage, data: Resident) -> jax.stages.Compiled:
+        make = functools.partial(self.jit_steps, count, stage)
+        return self._compile((count, stage.name), make, self.blank, data)
 
     def jit_steps(
         self, count: int, stage: Stage, unroll: int = 1, **options: Any
@@ -136,8 +141,7 @@ class Program:
     def rows_per_step(self, stage: Stage) -> int:
         """How many rows a stage's step reads, counting only the streams that it uses."""
         jaxpr = self.step_jaxpr(stage)
-        drawn = self._shapes(self.draw, self.data, self.blank.step)
-        inputs = jax.tree.structure((self.blank, drawn))
+        inputs = jax.tree.structure((self.blank, self.drawn))
         _, (used, _) = jax.tree.unflatten(inputs, cost.used_inputs(jaxpr))
         return sum(size for name, size in self.method.streams.items() if used[name]["x"])
 
@@ -161,6 +165,7 @@ class Program:
         def score(state: State, batch: dict[str, Array]) -> Metrics:
             return measure(state, batch | {"x": self.scaling.unpack(across_devices(batch["x"]))})
 
+        make = functools.partial(jax.jit, score, out_shardings=self.replicated)
         x, parts = rows["x"], []
         size = -(-rows_at_once(x.shape[1:]) // len(self.devices)) * len(self.devices)
         for start in range(0, len(x), size):
@@ -168,7 +173,7 @@ class Program:
             index = np.arange(start, start + size, dtype=np.int32) % len(x)
             batch = {name: values[index] for name, values in rows.items()}
             args = state, self.place(batch | {"x": self.scaling.pack(batch["x"]), "index": index})
-            compiled = self._compile((measure, x.dtype, *rows), lambda: jax.jit(score), *args)
+            compiled = self._compile((measure, x.dtype, *rows), make, *args)
             if not compiled.out_info:
                 return {}
             parts.append(compiled(*args))
@@ -191,6 +196,7 @@ class Program:
             with jax.set_mesh(self.mesh):
                 self._compiled[name] = make().lower(*args).compile(options)
             self.compile_seconds += time.perf_counter() - start
+            memory.check_fits(self._compiled[name], jax.local_devices()[0])
         return self._compiled[name]
 
 
@@ -199,5 +205,21 @@ def rows_at_once(shape: tuple[int, ...]) -> int:
     return min(max(2**19 // math.prod(shape[:-1]), 1), 512)
 
 
-def _keys(data: Resident) -> PRNGKeyArray:
-    return jax.random.split(jax.random.key(data.seed), 3)
+def positions(
+    streams: Mapping[str, int], pool_sizes: Mapping[str, int], seed: Array, step: Array
+) -> dict[str, Array]:
+    """The places in its pool that each stream reads at a step."""
+    seeds = jax.random.bits(_keys(seed)[1], (len(streams),), jnp.uint32)
+    return {
+        name: batch_positions(own, step, size, pool_sizes[name])
+        for own, (name, size) in zip(seeds, streams.items(), strict=True)
+    }
+
+
+def _keys(seed: Array) -> PRNGKeyArray:
+    """For the first state, for sampling, and for the steps."""
+    return jax.random.split(jax.random.key(seed), 3)
+
+
+def _take(stored: Array, rows: Array) -> Array:
+    return stored.at[rows].get(mode="promise_in_bounds")

@@ -15,7 +15,7 @@ from sslax.data.dataset import Dataset
 from sslax.data.sources import stand_in
 from sslax.data.split import DataConfig, Split, draw_split
 from sslax.methods.base import Metrics, State
-from sslax.training import cost
+from sslax.training import cost, hosts
 from sslax.training.assembly import build_program, describe_devices, precision, steps_per_dispatch
 from sslax.training.config import Config
 
@@ -32,7 +32,7 @@ def time_dispatches(
 ) -> tuple[State, float]:
     """Dispatches as the loop does, at least three times, and returns the median time of one."""
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+    while len(times) < 3 or not hosts.on_any(sum(times) >= seconds):
         start = time.perf_counter()
         state, metrics = advance(state)
         jax.device_get(metrics)
@@ -62,7 +62,7 @@ def measure(config: Config, seconds: float = 5.0, trace: Path | None = None) -> 
         "images_per_second": program.rows_per_step(stage) / step_seconds,
         "flops_per_step": flops,
         "flops_per_second": flops / step_seconds,
-        "peak_memory_bytes": _peak_memory(program.devices[0]),
+        "peak_memory_bytes": _peak_memory(jax.local_devices()[0]),
     }
     if trace:
         with jax.profiler.trace(trace, create_perfetto_trace=True):

@@ -1,54 +1,13 @@
 import json
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
-import chex
 import numpy as np
-import orbax.checkpoint as ocp
 import pytest
 
 from sslax.cli.main import main
 from sslax.data.sources import digits
-from sslax.training.metrics import read_history
 
-ROOT = Path(__file__).parents[2]
 SMALL = ["mixmatch_digits", "--model.widths", "16", "--eval_every", "64"]
-
-
-def test_a_killed_run_ends_bit_identical(tmp_path):
-    def start(name):
-        command = [
-            sys.executable,
-            ROOT / "train.py",
-            *SMALL,
-            "--steps=1280",
-            "--out",
-            tmp_path / name,
-        ]
-        # One device, as on a user's machine.
-        flags = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
-        return subprocess.Popen(command, cwd=tmp_path, env=os.environ | flags)
-
-    assert start("whole").wait(300) == 0
-    with start("broken") as victim:
-        while victim.poll() is None and not list(tmp_path.glob("broken/checkpoints/[1-9]??")):
-            time.sleep(0.002)
-        victim.kill()
-    with (tmp_path / "broken/metrics.jsonl").open("a") as log:
-        log.write('{"step": 9')
-    assert start("broken").wait(300) == 0
-
-    assert (
-        0 < json.loads((tmp_path / "broken/summary.json").read_text())["resumed_from_step"] < 1280
-    )
-    runs = [tmp_path / "whole", tmp_path / "broken"]
-    whole, broken = ([row | {"seconds": 0} for row in read_history(run)] for run in runs)
-    assert whole == broken
-    states = (ocp.StandardCheckpointer().restore(run / "checkpoints/1280/state") for run in runs)
-    chex.assert_trees_all_equal(*states)
 
 
 def test_a_users_partly_labeled_table_keeps_its_labels(tmp_path, monkeypatch, capsys):

@@ -1,0 +1,30 @@
+"""How much memory a device has, and whether a compiled program fits in it."""
+
+import jax
+import psutil
+
+REMEDY = "lower method.batch_size, data.image_side or the model's size, or set loop.stream"
+
+
+def capacity(device: jax.Device) -> int:
+    """In bytes. A CPU's is the machine's."""
+    return (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total
+
+
+def room_for_data(device: jax.Device) -> int:
+    """The largest training set to keep on an accelerator. It passes through the host's memory."""
+    return min(capacity(device), psutil.virtual_memory().total) // 4
+
+
+def check_fits(compiled: jax.stages.Compiled, device: jax.Device) -> None:
+    """Refuses a program before it runs. On a CPU, the system would kill it without a word."""
+    sizes = compiled.memory_analysis()
+    if sizes is None:
+        return
+    needed = sizes.argument_size_in_bytes + sizes.temp_size_in_bytes
+    needed += sizes.output_size_in_bytes - sizes.alias_size_in_bytes
+    if needed > (present := capacity(device)):
+        raise MemoryError(
+            f"training needs {needed / 2**30:,.1f} GiB on a device that has "
+            f"{present / 2**30:,.1f} GiB; {REMEDY}"
+        )
