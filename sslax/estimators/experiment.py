@@ -23,6 +23,7 @@ from sslax.training.folder import (
     read_description,
     read_json,
     read_settings,
+    read_split,
     write_json,
 )
 from sslax.training.metrics import Log
@@ -84,8 +85,7 @@ def refit(folder: Path) -> Predict:
     dataset, data = load(config.data), read_description(folder)
     if dataset.fingerprint() != data.fingerprint:
         raise InputError(f"{config.data.source} has changed since {folder} was fitted to it")
-    with np.load(folder / "split.npz") as saved:
-        return _predictor(_fit(config, dataset, Split(**saved))[0], data)
+    return _predictor(_fit(config, dataset, read_split(folder))[0], data)
 
 
 def _fit(config: EstimatorConfig, dataset: Dataset, split: Split) -> tuple[Any, np.ndarray]:

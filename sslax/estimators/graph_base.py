@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sslax.estimators.inputs import Features, SemiSupervisedClassifier, encode_labels, pad_rows
 from sslax.graph.build import check_weights, neighbor_graph, self_tuned, within_radius
+from sslax.graph.devices import for_solve
 from sslax.graph.entropy import learn_sigma
 from sslax.graph.graph import Graph
 from sslax.graph.labels import to_probabilities
@@ -155,6 +156,8 @@ class IterativeGraphClassifier(GraphClassifier):
                 f"tol and max_iter must be positive; got {self.tol} and {self.max_iter}."
             )
         graph = self.graph_.padded()
+        if devices := for_solve(len(graph.edges)):
+            graph = graph.sharded(devices)
         solution = solver(
             graph,
             pad_rows(labels, graph.num_nodes, -1),

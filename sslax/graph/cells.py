@@ -25,7 +25,7 @@ from sslax.graph.scan import (
     query_tile,
     search_dense,
     shortlist_size,
-    to_device,
+    to_devices,
 )
 
 SAMPLE = 512
@@ -33,19 +33,26 @@ RECALL = 0.99
 _MARGIN = 0.002  # For the sample's own error.
 
 
-def search_cells(queries: np.ndarray, points: np.ndarray, k: int, exclude: np.ndarray) -> Neighbors:
+def search_cells(
+    queries: np.ndarray,
+    points: np.ndarray,
+    k: int,
+    exclude: np.ndarray,
+    devices: list[jax.Device | None],
+) -> Neighbors:
     """Neighbours whose recall on a random sample is at least `RECALL`."""
-    rng, on_device = np.random.default_rng(0), to_device(points)
+    rng, on_device = np.random.default_rng(0), to_devices(points, devices)
     sample = rng.choice(len(queries), min(SAMPLE, len(queries)), replace=False)
     depth = min(2 * shortlist_size(k), len(points) - 1)
     truth = search_dense(queries[sample], on_device, len(points), depth, exclude[sample])
     first = project(queries, points, sample, truth.indices, k, rng) or (queries, points)
     for (rough_queries, rough_points), care in ((first, 1), ((queries, points), 4)):
         plan = plan_visits(rough_queries, rough_points, sample, truth.indices[:, :k], care, rng)
-        rough = on_device if rough_points is points else jax.device_put(rough_points)
+        rough = on_device if rough_points is points else to_devices(rough_points, devices)
+        copies = list(zip(on_device, rough, strict=True))
         # A neighbour is lost if a closer one shares its column, with chance about k / 2 width.
         width = care * bucket(200 * k, smallest=2048)
-        found = _visit(plan, (queries, on_device), (rough_queries, rough), k, exclude, width)
+        found = _visit(plan, (queries, rough_queries), copies, k, exclude, width)
         hits = found.distances[sample] <= truth.distances[:, k - 1 : k] * (1 + 1e-5)
         if hits.mean() >= RECALL + _MARGIN and np.isfinite(found.distances).all():
             return found
@@ -54,19 +61,22 @@ def search_cells(queries: np.ndarray, points: np.ndarray, k: int, exclude: np.nd
 
 def _visit(
     plan: Plan,
-    full: tuple[np.ndarray, Array],
-    rough: tuple[np.ndarray, Array],
+    queries: tuple[np.ndarray, np.ndarray],
+    copies: list[tuple[Array, Array]],
     k: int,
     exclude: np.ndarray,
     width: int,
 ) -> Neighbors:
-    """Shortlists with the rough queries and points, and measures with the full ones."""
+    """Queries and points are pairs, full and rough. It shortlists by the rough, and measures."""
     most_chunks = bucket(max(-(-sum(map(len, cells)) // width) for cells in plan.visits), 1)
 
-    def search_tile(start: int, cells: list[np.ndarray]) -> Neighbors:
+    def search_tile(copy: tuple[Array, Array], start: int, cells: list[np.ndarray]) -> Neighbors:
         rows, candidates = plan.order[start : start + TILE], np.concatenate(cells)
         shortlist = _scan_candidates(
-            *[(query_tile(side[rows], points.shape[1]), points) for side, points in (full, rough)],
+            *[
+                (query_tile(side[rows], points.shape[1]), points)
+                for side, points in zip(queries, copy, strict=True)
+            ],
             pad_rows(candidates, most_chunks * width, -1).reshape(-1, width),
             -(-len(candidates) // width),
             size=shortlist_size(k),
@@ -74,7 +84,7 @@ def _visit(
         ids, squares = (part[: len(rows)] for part in jax.device_get(shortlist))
         return closest(ids, squares, k, exclude[rows])
 
-    found = map_tiles(search_tile, range(0, len(plan.order), TILE), plan.visits)
+    found = map_tiles(search_tile, copies, range(0, len(plan.order), TILE), plan.visits)
     position = np.argsort(plan.order)
     return Neighbors(found.indices[position], found.distances[position])
 

@@ -1,12 +1,14 @@
 """An undirected, weighted graph as a pytree."""
 
 import dataclasses
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding
 from jaxtyping import Array, Float, Int
 from scipy import sparse
 
@@ -103,19 +105,38 @@ class Graph:
 
     def padded(self) -> "Graph":
         """Appends isolated nodes and empty edges, so similar graphs share a compiled program."""
-        edges, weights, (owners, neighbors, slots) = jax.device_get(
-            (self.edges, self.weights, self.rows)
-        )
-        nodes, num_edges, num_rows = bucket(self.num_nodes), bucket(len(edges)), bucket(len(owners))
+        edges, weights, rows = jax.device_get((self.edges, self.weights, self.rows))
+        nodes, num_edges, num_rows = map(bucket, (self.num_nodes, len(edges), len(rows.owners)))
         if nodes <= 4096:  # Here a compilation costs more than any amount of padding.
             num_edges = nodes * bucket(-(-len(edges) // nodes), smallest=16)
             num_rows = _most_rows(nodes, num_edges)
-        rows = Rows(
-            pad_rows(owners, num_rows, nodes - 1),
-            pad_rows(neighbors.T, num_rows, nodes - 1).T,
-            pad_rows(slots.T, num_rows).T,
-        )
+        rows = _padded_rows(rows, num_rows, nodes)
         return Graph(pad_rows(edges, num_edges), pad_rows(weights, num_edges), rows, nodes)
+
+    def sharded(self, devices: Sequence[jax.Device] | None = None) -> "Graph":
+        """Shares the nodes' edges out among devices, by default all of this host's.
+
+        In a solve, each device then multiplies by its own part of the Laplacian, and one
+        all-reduce of (nodes, classes) numbers joins the parts.
+        """
+        mesh = Mesh(devices or jax.local_devices(), ("rows",), axis_types=(AxisType.Auto,))
+        whole, first, second = (
+            NamedSharding(mesh, jax.P(*axes)) for axes in [(), ("rows",), (None, "rows")]
+        )
+        count = -(-len(self.rows.owners) // mesh.size) * mesh.size
+        rows = _padded_rows(jax.device_get(self.rows), count, self.num_nodes)
+        edges, weights = jax.device_put((self.edges, self.weights), whole)
+        rows = Rows(jax.device_put(rows.owners, first), *jax.device_put(rows[1:], second))
+        return Graph(edges, weights, rows, self.num_nodes)
+
+
+def _padded_rows(rows: Any, count: int, num_nodes: int) -> Rows:
+    """The new rows belong to the last node, and all their slots are spare."""
+    return Rows(
+        pad_rows(rows.owners, count, num_nodes - 1),
+        pad_rows(rows.neighbors.T, count, num_nodes - 1).T,
+        pad_rows(rows.edges.T, count).T,
+    )
 
 
 def _most_rows(num_nodes: int, num_edges: int) -> int:

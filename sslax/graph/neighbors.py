@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 from scipy import sparse
 
 from sslax.graph.cells import search_cells
+from sslax.graph.devices import for_search
 from sslax.graph.features import Features, Scaling, as_features
 from sslax.graph.graph import namespace
 from sslax.graph.scan import (
@@ -18,7 +19,7 @@ from sslax.graph.scan import (
     search_dense,
     search_sparse,
     shortlist_size,
-    to_device,
+    to_devices,
 )
 
 Metric = Literal["euclidean", "cosine"]
@@ -74,13 +75,14 @@ class Space(NamedTuple):
         if k == 0:
             return Neighbors(np.zeros((1, 0), np.int32), np.zeros((1, 0)))
         few = len(exclude) * count < _EXACT_PAIRS or min(len(exclude) / 4, count / k) < 1024
+        devices = for_search(len(exclude), count)
         with jax.core.eval_context():  # Constant features are searched at once, even under jit.
             if sparse.issparse(points) or sparse.issparse(queries):
                 found = search_sparse(queries, points, k, exclude)
             elif exact or few:
-                found = search_dense(queries, to_device(points), count, k, exclude)
+                found = search_dense(queries, to_devices(points, devices), count, k, exclude)
             else:
-                found = search_cells(queries, points, k, exclude)
+                found = search_cells(queries, points, k, exclude, devices)
         return Neighbors(found.indices, found.distances.astype(np.float64) * self.scaling.scale)
 
 
@@ -88,6 +90,8 @@ def nearest_neighbors(
     x: Any, k: int, *, metric: Metric = "euclidean", exact: bool = False
 ) -> Neighbors:
     """Finds the k other rows nearest to each row, or all of them if there are fewer.
+
+    A large search of dense features is shared among this host's devices.
 
     Args:
         x: Dense or sparse (rows, features). Under `jit` the search is exact, and its distances

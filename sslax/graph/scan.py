@@ -1,6 +1,7 @@
 """Compares tiles of queries with many points, and keeps the closest."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -114,18 +115,21 @@ def join(tiles: list[Neighbors]) -> Neighbors:
     return Neighbors(*map(np.concatenate, zip(*tiles, strict=True)))
 
 
-def map_tiles(search_tile: Callable[..., Neighbors], *tiles: Iterable) -> Neighbors:
-    """Searches a few tiles at a time, since the host's part and a CPU's top-k use one core each."""
-    with ThreadPoolExecutor(3) as pool:
-        return join(list(pool.map(search_tile, *tiles)))
+def map_tiles(search_tile: Callable[..., Neighbors], copies: list, *tiles: Iterable) -> Neighbors:
+    """Searches each tile in one device's copy of the points, taking the devices in turn.
+
+    Each has a few tiles at a time, since the host's part and a CPU's top-k use one core each.
+    """
+    with ThreadPoolExecutor(3 * len(copies)) as pool:
+        return join(list(pool.map(search_tile, itertools.cycle(copies), *tiles)))
 
 
-def to_device(points: np.ndarray) -> Array:
+def to_devices(points: np.ndarray, devices: list[jax.Device | None]) -> list[Array]:
     """Uploads points. Small sets are padded to shared shapes; large ones are spared that copy."""
     if points.size <= 2**23:
         spare = bucket(len(points)) - len(points), -points.shape[1] % 16
         points = np.pad(points, [(0, width) for width in spare])
-    return jax.device_put(points)
+    return [jax.device_put(points, device) for device in devices]
 
 
 def query_tile(queries: np.ndarray, columns: int) -> np.ndarray:
@@ -136,11 +140,11 @@ def query_tile(queries: np.ndarray, columns: int) -> np.ndarray:
 
 
 def search_dense(
-    queries: np.ndarray, points: Array, count: int, k: int, exclude: np.ndarray
+    queries: np.ndarray, copies: list[Array], count: int, k: int, exclude: np.ndarray
 ) -> Neighbors:
-    """Exact neighbours among the first `count` of the points from `to_device`."""
+    """Exact neighbours among the first `count` of the points from `to_devices`."""
 
-    def search_tile(start: int) -> Neighbors:
+    def search_tile(points: Array, start: int) -> Neighbors:
         rows = slice(start, start + TILE)
         tile = query_tile(queries[rows], points.shape[1])
         for direct in (False, True):
@@ -153,7 +157,7 @@ def search_dense(
                 break
         return closest(ids, squares, k, exclude[rows])
 
-    return map_tiles(search_tile, range(0, len(queries), TILE))
+    return map_tiles(search_tile, copies, range(0, len(queries), TILE))
 
 
 def search_sparse(queries: Features, points: Features, k: int, exclude: np.ndarray) -> Neighbors:

@@ -1,6 +1,8 @@
 """Checkpoints, through Orbax. They hold host arrays, so any number of devices restores them."""
 
 import contextlib
+import os
+import re
 import uuid
 import warnings
 from collections.abc import Iterator
@@ -102,5 +104,6 @@ def _cause(error: BaseException) -> str:
     """The system's own words, out of the pages of context that TensorStore adds."""
     while error.__cause__:
         error = error.__cause__
-    text = getattr(error, "strerror", None) or str(error)
-    return " ".join(text.split())[:300]
+    if code := re.search(r"os_error_code='(\d+)'", str(error)):
+        return os.strerror(int(code[1]))
+    return getattr(error, "strerror", None) or " ".join(str(error).split())[:120]

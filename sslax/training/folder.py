@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from sslax.data.description import Description
+from sslax.data.npz import read_arrays
 from sslax.data.split import Split
 from sslax.errors import InputError
 from sslax.files import replacing
@@ -19,6 +20,7 @@ from sslax.training.tables import Table, read_table
 
 FORMAT_VERSION = 1
 JOINT_MARKER = "seeds.json"  # In a folder whose checkpoints hold several seeds.
+LOCK = ".sslax-lock"
 PATH_KEYS = ("data.source", "data.source_b", "data.captions")
 
 Summary = dict[str, Any]
@@ -47,16 +49,17 @@ def claim(
         yield split
         return
     names = {path.name for path in folder.glob("*")}
-    ours = ".lock" in names or names >= {"data.json", "split.npz", "config.toml"}
+    ours = LOCK in names or names >= {"data.json", "split.npz", "config.toml"}
     if not ours and any(not name.startswith(".") for name in names):
         raise InputError(f"{folder} holds other files and no run; choose another --out")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    lock = filelock.FileLock(folder / LOCK, blocking=False)
     try:
         lock.acquire()
     except filelock.Timeout as error:
         raise InputError(f"another process is training in {folder}") from error
     try:
+        read_json(folder / "data.json")  # It refuses a file that this release did not write.
         # A run that failed before it saved anything does not hold on to its folder.
         if saved_steps(folder / "checkpoints") or (folder / "summary.json").exists():
             _check_same_run(folder, config, data)
@@ -66,9 +69,7 @@ def claim(
             with replacing(folder / "split.npz") as partial:
                 np.savez(partial, **split._asdict())
             write_json(folder / "data.json", msgspec.to_builtins(data))
-        with np.load(folder / "split.npz") as saved:
-            split = Split(**saved)
-        yield split
+        yield read_split(folder)
     finally:
         lock.release()
 
@@ -106,6 +107,10 @@ def read_description(folder: Path) -> Description:
     if (contents := read_json(folder / "data.json")) is None:
         raise InputError(f"{folder} is not a run folder: it has no data.json")
     return msgspec.convert(contents, Description)
+
+
+def read_split(folder: Path) -> Split:
+    return Split(**read_arrays(folder / "split.npz", Split._fields)[0])
 
 
 def read_settings(folder: Path) -> Table:

@@ -80,8 +80,8 @@ def test_a_wrong_layout_is_explained(folder, extra, cause):
 
 
 def test_limits(folder, monkeypatch):
-    with pytest.raises(InputError, match="GiB of memory"):
-        image_dataset(class_folders(folder), 50_000)
+    with pytest.raises(InputError, match="above the limit of 1 TiB"):
+        image_dataset(class_folders(folder), 1_000_000)
     monkeypatch.setattr(images, "MAX_PIXELS", 100)
     with pytest.raises(InputError, match=r"b\.bmp has more than the limit of 100 pixels"):
         image_dataset(class_folders(folder))

@@ -54,6 +54,7 @@ def test_positive_classes_against_the_rest():
     config = DataConfig(labels=7, negatives=2, validation=3, positive=(0, 2))
     rows = pools(data, draw_split(data, config, 0))
     sizes = {name: len(pool) for name, pool in rows.items()}
-    assert sizes == {"all": 32, "labeled": 9, "unlabeled": 23, "positive": 7, "negative": 2}
+    expected = {"all": 32, "labeled": 9, "unlabeled": 23, "positive": 7, "negative": 2}
+    assert sizes == expected | {"domain_a": 2, "domain_b": 7}
     with pytest.raises(InputError, match="names '7'"):
         against_the_rest(dataset([1, 1]), [7])

@@ -10,6 +10,7 @@ import struct
 import sys
 import tarfile
 import threading
+import zipfile
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from PIL import Image
 from sslax.data import catalog, prepared, sources
 from sslax.data.split import DataConfig
 from sslax.errors import InputError
+from sslax.files import cache_dir
 
 
 def idx(x, y):
@@ -84,7 +86,17 @@ def stl10(x, y):
     return {"stl10_binary.tar.gz": tar("stl10_binary", members)}
 
 
+def horse2zebra(x, y):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for row in reversed(range(len(x))):
+            folder = ("train" if row < 10 else "test") + "AB"[y[row]]
+            Image.fromarray(x[row]).save(file := io.BytesIO(), "png")  # Lossless, unlike its name.
+            archive.writestr(f"horse2zebra/{folder}/n{row:02}.jpg", file.getvalue())
+    return {"horse2zebra.zip": buffer.getvalue()}
+
+
 WRITERS = {
+    "horse2zebra": horse2zebra,
     "mnist": idx,
     "fashion_mnist": idx,
     "cifar10": cifar10,
@@ -99,6 +111,7 @@ WRITERS = {
 def site(tmp_path, monkeypatch):
     """A folder served on 127.0.0.1, and its address."""
     monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path / "tfds"))
+    monkeypatch.setenv("SSLAX_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     (folder := tmp_path / "site").mkdir()
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
@@ -130,11 +143,14 @@ def test_every_published_set(publish, name):
     x, y = publish(name)
     if name == "stl10":
         y[6:10] = -1
+    if name == "horse2zebra":
+        order = np.lexsort([y, np.arange(13) >= 10])
+        x, y = x[order], y[order]
     data = sources.load(DataConfig(name))
     np.testing.assert_array_equal(np.concatenate([data.x_train, data.x_test]), x, strict=True)
     assert (data.y_train.tolist(), data.y_test.tolist()) == (y[:10].tolist(), y[10:].tolist())
     assert len(data.classes) == catalog.CATALOG[name].num_classes
-    assert data.classes[1] in ("1", "Trouser", "class1")
+    assert data.classes[1] in ("1", "Trouser", "class1", "zebra")
     assert "tensorflow" not in sys.modules
 
 
@@ -142,10 +158,10 @@ def test_a_second_load_needs_no_server_and_no_decoding(publish, site, monkeypatc
     publish("cifar10")
     first = sources.load(DataConfig("cifar10"))
     shutil.rmtree(site[0])
-    for cached in (prepared.cache_dir() / "datasets").iterdir():
+    for cached in cache_dir().rglob("x_train.npy"):
         cached.write_bytes(cached.read_bytes()[:1000])
     assert sources.load(DataConfig("cifar10")).fingerprint() == first.fingerprint()
-    monkeypatch.delattr(prepared, "_decode")
+    monkeypatch.delattr(prepared, "decode")
     assert sources.load(DataConfig("cifar10")).fingerprint() == first.fingerprint()
 
 

@@ -63,4 +63,4 @@ def runs(tmp_path_factory):
     yield (runs := Runs(tmp_path_factory.mktemp("runs")))
     for process in runs.started:
         process.kill()
-        process.communicate()
+        process.wait()

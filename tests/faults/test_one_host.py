@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import signal
+import sys
 import time
 
 import pytest
@@ -39,7 +40,8 @@ def test_kills_at_random_moments_lose_nothing_and_change_nothing(runs):
             time.sleep(chance.uniform(0, 0.1))
         process.kill()
         runs.finish(process, -signal.SIGKILL)
-        assert saved <= (saved := newest(folder))
+        assert newest(folder) >= saved
+        saved = newest(folder)
     with (folder / "metrics.jsonl").open("a") as log:
         log.write('{"step": 9')
     assert "damaged" not in runs.finish(runs.start("killed", LENGTH), timeout=None)
@@ -107,10 +109,10 @@ def test_a_step_too_large_for_memory_is_refused_and_the_folder_stays_free(
     assert main(command) == 0
 
 
-def test_an_allocation_that_fails_gets_one_line(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(memory, "check_fits", lambda *args: None)
-    # Its weights alone would fill more than a 48-bit address space.
-    huge = ["--model.widths", "20000000", "20000000", "--steps", "2"]
-    assert main(["train", "mixmatch_digits", *huge, "--out", str(tmp_path)]) == 1
-    (line,) = capsys.readouterr().err.splitlines()
-    assert line.startswith("sslax: error: out of memory")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_an_allocation_that_fails_gets_one_line(runs):
+    limited = ["sh", "-c", 'ulimit -d 3000000 && exec "$@"', "sh"]  # As a scheduler might.
+    process = runs.start("large", "--model.widths 2000000 --steps 2", launcher=limited)
+    printed = runs.finish(process, 1, timeout=90)
+    assert printed.splitlines()[-1].startswith("sslax: error: out of memory")
+    assert "Traceback" not in printed

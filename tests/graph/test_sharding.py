@@ -38,7 +38,8 @@ def test_a_sharded_solve_matches_and_never_gathers_the_edges(rng):
     assert shard.shape[1] == -(-graph.rows.neighbors.shape[1] // 4)
 
     solve = jax.jit(lambda graph: sslax.harmonic(graph, labels, 3)).lower(sharded).compile()
-    assert (found := solve(sharded)).converged
+    found = solve(sharded)
+    assert found.converged
     np.testing.assert_allclose(found.value, sslax.harmonic(graph, labels, 3).value, atol=2e-5)
     kinds = set(re.findall(r" (all-\w+|collective-\w+)[-\w]*\(", solve.as_text()))
     assert kinds == {"all-reduce"}

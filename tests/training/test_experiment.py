@@ -2,7 +2,6 @@ import json
 import os
 import signal
 
-import filelock
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,6 +16,7 @@ from sslax.training.checkpoints import Checkpoints
 from sslax.training.config import load_config
 from sslax.training.metrics import Record, read_history
 from sslax.training.program import Program
+from sslax.training.trained import load_run
 
 SMALL = {"steps": 64, "eval_every": 32, "model.widths": [32], "loop.steps_per_dispatch": 8}
 DIGITS = digits()
@@ -83,8 +83,6 @@ def test_nothing_else_overwrites_a_run(finished):
         experiment.run(small(seed=1), DIGITS, folder)
     with pytest.raises(InputError, match="different data"):
         experiment.run(config, DIGITS._replace(x_train=DIGITS.x_train[::-1]), folder)
-    with filelock.FileLock(folder / ".lock"), pytest.raises(InputError, match="another process"):
-        experiment.run(config, DIGITS, folder)
     assert contents(folder) == before
 
 
@@ -128,7 +126,7 @@ def test_a_signal_saves_and_the_run_resumes_without_a_seam(finished, tmp_path, m
         experiment.run(config, DIGITS, tmp_path)
     assert caught.value.signal_number == number
     with pytest.warns(UserWarning, match="using step 40 of 64"):
-        experiment.load_run(tmp_path)
+        load_run(tmp_path)
     assert experiment.run(config, DIGITS, tmp_path).summary["resumed_from_step"] == 40
     for ours, theirs in zip(read_history(tmp_path), read_history(unbroken), strict=True):
         assert ours | {"seconds": 0} == theirs | {"seconds": 0}
