@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -62,21 +63,24 @@ class Rival:
         return None
 
 
+def builder(config: Config) -> Callable:
+    """From the config, a dataset and options to a step in PyTorch, and its parameter count."""
+    from benchmarks import torch_generative, torch_mixmatch, torch_segmentation
+
+    if config.method.name == "mixmatch":
+        return lambda config, data, options: torch_mixmatch.build_step(config, *data[:2], options)
+    known = config.method.name in torch_segmentation.TRAINERS
+    module = torch_segmentation if known else torch_generative
+    return lambda config, data, options: module.build_step(config, data)
+
+
 def serve(config: Config, options: list[str]) -> None:
     # Anything that a compiler prints goes to the log, not among the answers.
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     import torch
 
-    from benchmarks import torch_generative, torch_mixmatch, torch_segmentation
-
-    data = stand_in(config.data)
-    if config.method.name == "mixmatch":
-        step, parameters = torch_mixmatch.build_step(config, *data[:2], options)
-    elif config.method.name in torch_segmentation.TRAINERS:
-        step, parameters = torch_segmentation.build_step(config, data)
-    else:
-        step, parameters = torch_generative.build_step(config, data)
+    step, parameters = builder(config)(config, stand_in(config.data), options)
 
     def step_ms(seconds: float) -> float:
         start, steps = time.perf_counter(), 0

@@ -51,7 +51,7 @@ def print_table(timers: Mapping[str, Timer], seconds: float, rounds: int) -> Non
     turns = [[step_ms(seconds) for step_ms in timers.values()] for _ in range(rounds)]
     medians = [statistics.median(ms) if all(ms) else None for ms in zip(*turns, strict=True)]
     print(f"\njax {jax.__version__} on {describe_devices(jax.devices()[:1])}\n")
-    print("| Contender | ms per step | Against sslax |\n|---|---|---|")
+    print("| Contender | ms per step | Against the first |\n|---|---|---|")
     for name, ms in zip(timers, medians, strict=True):
         figures = f"{ms:,.2f} | {ms / medians[0]:.2f}×" if ms else "not measured | "
         print(f"| {name} | {figures} |", flush=True)
