@@ -81,13 +81,13 @@ class Critic(nn.Sequential):
         return super().forward(x).mean((2, 3))
 
 
-def mask_of(config: Config, logits: Tensor, x: Tensor) -> Tensor:
+def follow_edges(config: Config, mask: Tensor, x: Tensor) -> Tensor:
     def neighbors(planes: Tensor, fill: float) -> Tensor:
         padded, (height, width) = functional.pad(planes, [REACH] * 4, value=fill), planes.shape[2:]
         corners = [(REACH + down, REACH + right) for down, right in NEIGHBORS]
         return torch.stack([padded[..., i : i + height, j : j + width] for i, j in corners])
 
-    x, mask = x.detach().contiguous(), logits.sigmoid()
+    x = x.detach().contiguous()
     weights = (-(neighbors(x, 1e4) - x).abs().mean(2, keepdim=True) / TOLERANCE).softmax(0)
     for _ in range(config.method.edge_rounds):
         mask = (weights * neighbors(mask, 0)).sum(0)
@@ -116,7 +116,7 @@ def cyclegan(config: Config, words: int) -> Trainer:
     )
 
     def cross(d: int, x: Tensor) -> tuple[Tensor, Tensor]:
-        mask = mask_of(config, attenders[d](x), x)
+        mask = follow_edges(config, attenders[d](x).sigmoid(), x)
         return x + mask * ((generators[d](x) + (0.95 * x.clamp(-1, 1)).atanh()).tanh() - x), mask
 
     def forge(images: Tensor, captions: Tensor) -> Tensor:
@@ -160,7 +160,7 @@ def text_synthesis(config: Config, words: int) -> Trainer:
         relevant = text.roll(-1, 0)
         mean, log_var = conditioner(relevant).chunk(2, 1)
         output = generator(x, mean + (log_var / 2).exp() * torch.randn_like(mean))
-        gate = mask_of(config, output[:, :1], x)
+        gate = follow_edges(config, output[:, :1], x).sigmoid()
         fake = x + gate * (output[:, 1:].tanh() - x)
         made.update(text=text, relevant=relevant, fake=fake.detach())
         kl = (mean.square() + log_var.exp() - 1 - log_var).mean() / 2

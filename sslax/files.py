@@ -48,13 +48,18 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
     """Yields a folder to fill, which becomes `path` once it is complete. `path` must be empty."""
-    if path.exists() and (path.is_file() or any(path.iterdir())):
+    if path.exists() and (path.is_file() or any(path.glob("[!.]*"))):
         raise InputError(f"{path} is not empty; choose another folder")
-    path = path.resolve()
-    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    # A folder that exists may be a mount point or someone's working folder, so it must stay.
+    path, stays = path.resolve(), path.exists()
+    partial = (path if stays else path.parent) / f".partial-{os.getpid()}-{path.name}"
     partial.mkdir(parents=True)
     try:
         yield partial
-        partial.replace(path)
+        if stays:
+            for child in list(partial.iterdir()):
+                child.rename(path / child.name)
+        else:
+            partial.rename(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

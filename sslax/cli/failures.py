@@ -28,12 +28,15 @@ def _ignore_late_reads(unraisable: Any) -> None:
         sys.__unraisablehook__(unraisable)
 
 
-def fail(error: Exception) -> int:
+def fail(error: BaseException) -> int:
     """Prints the error, and returns the exit status."""
     import jax
 
     joined, text = jax.distributed.is_initialized(), str(error).partition("\n")[0]
-    if isinstance(error, InputError | DivergenceError | OSError):
+    status = 2 if isinstance(error, InputError) else 1
+    if isinstance(error, KeyboardInterrupt):
+        message, status = "sslax: interrupted", 130
+    elif isinstance(error, InputError | DivergenceError | OSError):
         message = f"sslax: error: {error}"
     elif isinstance(error, MemoryError):
         message = f"sslax: error: out of memory: {text}"
@@ -46,7 +49,6 @@ def fail(error: Exception) -> int:
     else:
         raise error
     print(message, file=sys.stderr, flush=True)
-    status = 2 if isinstance(error, InputError) else 1
     if joined:
         # JAX's own exit would wait for the others, which are waiting for this one.
         os._exit(status)

@@ -29,11 +29,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         _cache_compilation()
         COMMANDS[args.command].run(args, rest)
-    except Exception as error:
+    except Interrupted as stop:
+        print(f"sslax: {stop}", file=sys.stderr)
+        return 128 + stop.signal_number
+    except (Exception, KeyboardInterrupt) as error:
         return fail(error)
-    except KeyboardInterrupt as stop:
-        print(f"sslax: {str(stop) or 'interrupted'}", file=sys.stderr)
-        return 128 + (stop.signal_number if isinstance(stop, Interrupted) else 2)
     return 0
 
 

@@ -52,8 +52,9 @@ def render(args: argparse.Namespace, output: str, model: Callable[[Any, Any], An
             raise InputError("the input is an array, so --out must end in .npz")
         check_output(out, source if source.exists() else None)
         masks, images = model(trained, x := read_queries(source, data).x)
+        arrays = {"mask": masks} if images is None else {"x": data.as_stored(images)}
         with replacing(out) as partial:
-            np.savez(partial, **{"mask": masks} if images is None else {"x": images})
+            np.savez(partial, **arrays)
         count = len(x)
     elif out.suffix.lower() == ".png" and not source.is_dir():
         check_output(out, files := image_queries(source))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sslax.data.blocks import blocks
 from sslax.data.captions import tokenize, vocabulary_of
 from sslax.data.dataset import Dataset
 from sslax.errors import InputError
@@ -30,14 +31,18 @@ def _masks(name: str, masks: np.ndarray, x: np.ndarray) -> np.ndarray:
     if x.ndim != 4 or masks.shape not in (x.shape[:3], (*x.shape[:3], 1)):
         raise InputError(f"{name} has shape {masks.shape}, but the examples have {x.shape}")
     top = masks.max(initial=0) if masks.dtype.kind in "buif" else None
-    if top is None or not ((masks == 0) | (masks == top)).all() or top < 0:
+    parts = (masks[rows] for rows in blocks(masks.shape))
+    if top is None or not all(((part == 0) | (part == top)).all() for part in parts):
         raise InputError(f"{name} must hold 0 for the background and one value for the object")
-    return masks.reshape(x.shape[:3]) > 0
+    return masks.reshape(x.shape[:3]).astype(bool, copy=False)
 
 
 def _captions(name: str, captions: np.ndarray, rows: int) -> np.ndarray:
     if captions.dtype.kind == "S":
-        captions = np.strings.decode(captions, "utf-8")
+        try:
+            captions = np.strings.decode(captions, "utf-8")
+        except UnicodeDecodeError as error:
+            raise InputError(f"{name} holds bytes that are not UTF-8; save it as text") from error
     textual = captions.dtype.kind in "UT" or all(isinstance(each, str) for each in captions.flat)
     if not textual or captions.ndim not in (1, 2) or len(captions) != rows:
         raise InputError(

@@ -92,6 +92,12 @@ class Description(msgspec.Struct, frozen=True):
         pixels = x if self._holds_pixels else (self.scaling.pack(x.astype(float)) + 1) * 127.5
         return np.clip(np.round(pixels), 0, 255).astype(np.uint8)
 
+    def as_stored(self, x: np.ndarray) -> np.ndarray:
+        """New examples in the training data's dtype if that is bytes, and otherwise in float32."""
+        if self.dtype == "uint8":
+            return np.clip(np.round(x), 0, 255).astype(np.uint8)
+        return x.astype(np.float32)
+
     @property
     def _holds_pixels(self) -> bool:
         # Bytes that stay low, like the 0 to 16 of the digits, are on a scale of their own.

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from sslax.data import annotations
-from sslax.data.cache import cached
+from sslax.data.blocks import blocks
+from sslax.data.cache import cached, writing_rows
 from sslax.data.dataset import Dataset, from_arrays
 from sslax.data.limits import LARGE_BYTES, check_room
 from sslax.errors import InputError
@@ -79,9 +80,23 @@ def _join_domains(path: Path, arrays: dict[str, np.ndarray]) -> dict[str, np.nda
     for part in ("train", "test"):
         sets = {y: arrays[f"{d}_{part}"] for y, d in enumerate("ab") if f"{d}_{part}" in arrays}
         if sets:
-            joined[f"x_{part}"] = np.concatenate(list(sets.values()))
+            joined[f"x_{part}"] = _joined(path, part, list(sets.values()))
             joined[f"y_{part}"] = np.repeat(list(sets), [len(x) for x in sets.values()])
     return joined
+
+
+def _joined(path: Path, part: str, sets: list[np.ndarray]) -> np.ndarray:
+    if sum(x.nbytes for x in sets) <= LARGE_BYTES:
+        return np.concatenate(sets)
+
+    def fill(folder: Path) -> None:
+        shape = (sum(map(len, sets)), *sets[0].shape[1:])
+        with writing_rows(folder / "x.npy", shape, np.result_type(*sets)) as write:
+            for start, x in zip((0, len(sets[0])), sets, strict=False):
+                for rows in blocks(x.shape):
+                    write(start + rows.start, x[rows])
+
+    return cached((path.resolve(), part), stamp(path), ["x"], fill)["x"]
 
 
 def write_npz(path: Path, dataset: Dataset) -> None:

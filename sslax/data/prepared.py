@@ -52,7 +52,7 @@ def decode(builder: tfds.core.DatasetBuilder, folder: Path) -> None:
                     if (x := np.asarray(example[x_key])).shape != x_first.shape:
                         raise InputError(
                             f"{builder.name} holds examples of different shapes, "
-                            f"such as {x_first.shape} and {x.shape}"
+                            f"such as {x_first.shape} and {x.shape}; use a folder of images"
                         )
                     row = start + int(example["index"]) if builder.name.startswith(PREFIX) else row
                     write(row, x)

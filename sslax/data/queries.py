@@ -54,12 +54,11 @@ def image_queries(path: Path) -> list[Path]:
 def _array(path: Path) -> np.ndarray:
     if path.suffix.lower() == ".npy":
         try:
-            with path.open("rb") as file:
-                return np.lib.format.read_array(file, allow_pickle=False)
+            return np.asarray(np.lib.format.open_memmap(path, "r"))
         except (ValueError, EOFError) as error:
             raise InputError(f"{path} must hold a plain array of numbers ({error})") from error
-    arrays, found = read_arrays(path, (*ARRAYS, "arr_0"))
     for name in (*ARRAYS, "arr_0"):
+        arrays, found = read_arrays(path, [name])
         if name in arrays and arrays[name].size:
             return arrays[name]
     raise InputError(f"{path} has no array named {', '.join(ARRAYS)}; it has {', '.join(found)}")

@@ -21,8 +21,11 @@ def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
     )
 
 
-def at_side(dataset: Dataset, side: int) -> Dataset:
-    """A dataset with its images, and any true masks, stretched to squares of this side."""
+def at_side(dataset: Dataset, side: int, source: str = "") -> Dataset:
+    """A dataset with its images, and any true masks, stretched to squares of this side.
+
+    The result is cached, in a place that `source` names.
+    """
     x = dataset.x_train
     if x.ndim != 4:
         raise InputError(f"data.image_side needs images, but each example has shape {x.shape[1:]}")
@@ -39,7 +42,7 @@ def at_side(dataset: Dataset, side: int) -> Dataset:
                     values = resize(image, side, side)
                     write(row, values if rows.dtype.kind == "f" else np.rint(values))
 
-    resized = cached((x.shape, side), dataset.fingerprint(), [*images, *masks], fill)
+    resized = cached((source, x.shape, side), dataset.fingerprint(), [*images, *masks], fill)
     return dataset._replace(
         x_train=resized.pop("x_train"),
         x_test=resized.pop("x_test"),

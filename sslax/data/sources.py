@@ -22,7 +22,7 @@ def load(config: DataConfig) -> Dataset:
     """Loads the source, with two classes if `config.positive` names any."""
     dataset = _read(config)
     if config.image_side != "auto":
-        dataset = at_side(dataset, config.image_side)
+        dataset = at_side(dataset, config.image_side, config.source)
     return against_the_rest(dataset, config.positive) if config.positive else dataset
 
 

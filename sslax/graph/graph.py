@@ -117,9 +117,10 @@ class Graph:
         """Shares the nodes' edges out among devices, by default all of this host's.
 
         In a solve, each device then multiplies by its own part of the Laplacian, and one
-        all-reduce of (nodes, classes) numbers joins the parts.
+        all-reduce of (nodes, classes) numbers joins the parts. Call this outside `jit`.
         """
-        mesh = Mesh(devices or jax.local_devices(), ("rows",), axis_types=(AxisType.Auto,))
+        chosen: Any = jax.local_devices() if devices is None else devices
+        mesh = Mesh(np.ravel(chosen), ("rows",), axis_types=(AxisType.Auto,))
         whole, first, second = (
             NamedSharding(mesh, jax.P(*axes)) for axes in [(), ("rows",), (None, "rows")]
         )

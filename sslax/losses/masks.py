@@ -58,7 +58,7 @@ def shortfall_loss(mask: Masks, least: ScalarLike) -> Scalar:
     survives a saturated sigmoid.
     """
     chex.assert_rank(mask, 3)
-    mean = widen(mask).mean((1, 2)) + 1e-12
+    mean = widen(mask).mean((1, 2)) + 1e-18
     return jnp.log(jnp.maximum(least / mean, 1)).mean()
 
 
@@ -66,12 +66,17 @@ def variation_mask(edits: Float[Array, "edits batch height width channels"]) -> 
     """Where several edits of each image differ from one another.
 
     It is each pixel's standard deviation across the edits, scaled so that Otsu's threshold for
-    the image falls at a half.
+    the image falls at a half. For images from -1 to 1, under one grey level counts as no change.
+
+    Example:
+        >>> edits = jnp.array([[0.0, 0.5], [0.0, -0.5]]).reshape(2, 1, 1, 2, 1)
+        >>> print(variation_mask(edits) >= 0.5)
+        [[[False  True]]]
     """
     chex.assert_rank(edits, 5)
     spread = jnp.sqrt(widen(edits).var(0).mean(-1))
-    threshold = jax.vmap(otsu_threshold)(spread)[:, None, None]
-    return spread / jnp.maximum(spread + threshold, jnp.finfo(spread.dtype).tiny)
+    threshold = jnp.maximum(jax.vmap(otsu_threshold)(spread), 2 / 255)
+    return spread / (spread + threshold[:, None, None])
 
 
 def otsu_threshold(values: Float[Array, "..."], levels: int = 64) -> Scalar:
@@ -97,7 +102,7 @@ def iou(mask: Masks, truth: TrueMasks, threshold: ScalarLike = THRESHOLD) -> Flo
 
 
 def peak_in_box(mask: Masks, truth: TrueMasks) -> Bool[Array, " batch"]:
-    """Whether each mask's largest value lies in the bounding box of the true mask."""
+    """Whether each mask's peak lies in the true mask's bounding box, and is not 0."""
     chex.assert_equal_shape([mask, truth])
     peak = jnp.divmod(mask.reshape(len(mask), -1).argmax(1), mask.shape[2])
 
@@ -105,4 +110,4 @@ def peak_in_box(mask: Masks, truth: TrueMasks) -> Bool[Array, " batch"]:
         offsets = jnp.arange(filled.shape[1])[None] - place[:, None]
         return (filled & (offsets <= 0)).any(1) & (filled & (offsets >= 0)).any(1)
 
-    return within(peak[0], truth.any(2)) & within(peak[1], truth.any(1))
+    return within(peak[0], truth.any(2)) & within(peak[1], truth.any(1)) & mask.any((1, 2))

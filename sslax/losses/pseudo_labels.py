@@ -43,7 +43,14 @@ def fixmatch_loss(logits: Batch, probs: Batch, threshold: ScalarLike = 0.95) -> 
 def uda_loss(
     logits: Batch, probs: Batch, threshold: ScalarLike = 0.8, temperature: ScalarLike = 0.4
 ) -> Scalar:
-    """KL from the sharpened guess, where the raw one is confident (Xie et al. 2020)."""
+    """KL from the sharpened guess, where the raw one is confident (Xie et al. 2020).
+
+    Args:
+        logits: On the strong view.
+        probs: The guesses, from the weak view. No gradient reaches them.
+        threshold: The top probability from which a guess counts.
+        temperature: As in `sharpen`.
+    """
     targets = jax.lax.stop_gradient(sharpen(widen(probs), temperature))
     return _weighted(divergences(logits, targets), confident(probs, threshold))
 
@@ -91,7 +98,16 @@ class FreeMatchState(NamedTuple):
 def freematch_weights(
     state: FreeMatchState, probs: Batch, decay: ScalarLike = 0.999
 ) -> tuple[Weights, FreeMatchState]:
-    """Sets each class's threshold by the model's own mean confidence (Wang et al. 2023)."""
+    """Sets each class's threshold by the model's own mean confidence (Wang et al. 2023).
+
+    Args:
+        state: At first `FreeMatchState.initial(classes)`.
+        probs: The guesses.
+        decay: Of the state's moving averages.
+
+    Returns:
+        A weight of 0 or 1 for each guess, for `pseudo_label_loss`, and the next state.
+    """
     probs = jax.lax.stop_gradient(widen(probs))
     seen = FreeMatchState(probs.max(1).mean(), probs.mean(0), _hard(probs).mean(0))
     state = jax.tree.map(lambda old, new: _average(old, new, decay), state, seen)
@@ -100,7 +116,13 @@ def freematch_weights(
 
 
 def freematch_fairness(logits: Batch, weights: Weights, state: FreeMatchState) -> Scalar:
-    """FreeMatch's term on the class balance of the accepted examples. It is 0 if there are none."""
+    """FreeMatch's term on the class balance of the accepted examples. It is 0 if there are none.
+
+    Args:
+        logits: On the strong view.
+        weights: From `freematch_weights`.
+        state: The state that came with them.
+    """
     probs = jax.nn.softmax(widen(logits))
     expected = _normalized_ratio(state.marginal, state.histogram)
     found = _normalized_ratio(*((weights[:, None] * part).sum(0) for part in (probs, _hard(probs))))
@@ -123,7 +145,16 @@ class SoftMatchState(NamedTuple):
 def softmatch_weights(
     state: SoftMatchState, probs: Batch, decay: ScalarLike = 0.999
 ) -> tuple[Weights, SoftMatchState]:
-    """Gives less than average confidence a weight that falls as a Gaussian (Chen et al. 2023)."""
+    """Gives less than average confidence a weight that falls as a Gaussian (Chen et al. 2023).
+
+    Args:
+        state: At first `SoftMatchState.initial(classes)`.
+        probs: The guesses.
+        decay: Of the state's moving averages.
+
+    Returns:
+        A weight from 0 to 1 for each guess, for `pseudo_label_loss`, and the next state.
+    """
     probs = jax.lax.stop_gradient(widen(probs))
     marginal = _average(state.marginal, probs.mean(0), jnp.where(state.marginal.any(), decay, 0))
     uniform = jnp.full_like(marginal, 1 / len(marginal))

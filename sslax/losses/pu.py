@@ -26,7 +26,7 @@ def pn_risk(
     prior: ScalarLike,
     loss: Margin = sigmoid_loss,
 ) -> Scalar:
-    """The ordinary supervised risk, with the classes weighted by the prior."""
+    """The ordinary supervised risk, with the positives weighted by `prior`, their true share."""
     return prior * loss(widen(logits_p)).mean() + (1 - prior) * loss(-widen(logits_n)).mean()
 
 

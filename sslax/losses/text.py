@@ -15,7 +15,7 @@ def ranking_loss(images: Codes, captions: Codes, margin: ScalarLike = 0.2) -> Sc
     """Asks that each image be nearer to its caption than to any other, and the reverse.
 
     It is the hinge on cosine similarity of Kiros et al. (2014), averaged over the wrong pairs and
-    summed over the two directions.
+    summed over the two directions. Every other row counts as wrong, whatever its caption.
 
     Example:
         >>> print(ranking_loss(jnp.eye(2), jnp.eye(2)), ranking_loss(jnp.eye(2), 1 - jnp.eye(2)))

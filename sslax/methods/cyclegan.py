@@ -21,6 +21,7 @@ from sslax.methods.descent import Phase, Result, Update, descend
 from sslax.methods.parts import Parts
 from sslax.methods.segmentation import Masking, collapse, coverage, mask_scores
 from sslax.models.adapters import Tree
+from sslax.models.edges import follow_edges
 from sslax.schema import Count, Fraction, Natural, NonNegative
 
 OTHER = {"a": "b", "b": "a"}
@@ -82,7 +83,7 @@ class CycleGAN(Masking, frozen=True, tag="cyclegan"):
             if not self.attention:
                 return jnp.ones(x.shape[:3]), {}
             logits, buffers = attenders[d].run(state, x, key)
-            return self.mask_of(logits[..., 0], x), buffers
+            return follow_edges(jax.nn.sigmoid(logits[..., 0]), x, self.edge_rounds), buffers
 
         def cross(
             state: State, d: str, x: Array, key: PRNGKeyArray | None, frozen: bool

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Scalar
 
 from sslax.losses import masks
 from sslax.methods.base import Metrics, Rows
-from sslax.models.edges import follow_edges
 from sslax.schema import Choice, Fraction, Natural, NonNegative
 
 COLLAPSE = 0.005
@@ -23,9 +21,6 @@ class Masking(Choice, frozen=True):
     softness_weight: NonNegative = 0.0
     border_weight: NonNegative = 0.0
     ramp_share: Fraction = 0.0
-
-    def mask_of(self, logits: Array, x: Array) -> Array:
-        return follow_edges(jax.nn.sigmoid(logits), x, self.edge_rounds)
 
     def penalty(self, mask: Array, progress: Scalar) -> Scalar:
         """The prior's loss, once the share `progress` of the run is done."""
@@ -55,7 +50,7 @@ def coverage(mask: Array) -> Array:
 def collapse(row: Mapping[str, float]) -> str | None:
     """Describes a mask that has come to cover nothing or everything, if the log shows one."""
     for name, share in row.items():
-        if name.startswith("coverage") and not COLLAPSE <= share <= 1 - COLLAPSE:
+        if "coverage" in name and not COLLAPSE <= share <= 1 - COLLAPSE:
             value, remedy = (0, "least_coverage") if share < COLLAPSE else (1, "sparsity_weight")
             return (
                 f"the mask has collapsed to all {value} ({name} is {share:.2%}); "

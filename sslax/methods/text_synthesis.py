@@ -20,11 +20,19 @@ from sslax.methods.descent import Phase, Result, Update, descend
 from sslax.methods.parts import Parts, one
 from sslax.methods.segmentation import Masking, collapse, coverage, mask_scores
 from sslax.models.adapters import Tree
+from sslax.models.edges import follow_edges
 from sslax.models.mlp import MLP
 from sslax.models.text import TextEncoder
 from sslax.schema import Count, NonNegative
 
 PROBES = 8
+
+
+def remember(probes: Array, text: Array) -> Array:
+    """The latest distinct codes. The first code takes every place, which starts as zeros."""
+    probes = jnp.where(probes.any(), probes, text[None])
+    new = jnp.abs(probes - text[None]).max(1).min() > 0.05
+    return jnp.where(new, jnp.concatenate([text[None], probes[:-1]]), probes)
 
 
 class TextSynthesis(Masking, frozen=True, tag="text_synthesis"):
@@ -74,7 +82,8 @@ class TextSynthesis(Masking, frozen=True, tag="text_synthesis"):
             state: State, x: Array, code: Array, key: PRNGKeyArray | None
         ) -> tuple[Array, Array, Tree]:
             output, buffers = generator.run(state, (x, code), key)
-            gate = self.mask_of(output[..., 0], x)
+            # On the logits, which keeps the gate hard enough to paint right up to an edge.
+            gate = jax.nn.sigmoid(follow_edges(output[..., 0], x, self.edge_rounds))
             return blend(gate, jnp.tanh(output[..., 1:]), x), gate, buffers
 
         def rank(state: State, batch: Batch, keys: PRNGKeyArray) -> Result:
@@ -100,8 +109,9 @@ class TextSynthesis(Masking, frozen=True, tag="text_synthesis"):
                 verdict(look(state, fake, keys[2])[0], relevant(text)), self.form
             )
             kl = gaussian_kl(mean, log_var).mean() / self.latent
-            loss = adversarial + self.kl_weight * kl + self.penalty(gate, state.step / parts.steps)
-            buffers |= kept | {"fakes": fake, "probes": jnp.resize(text, (PROBES, self.embedding))}
+            progress = (state.step / parts.steps - self.ranking_share) / (1 - self.ranking_share)
+            loss = adversarial + self.kl_weight * kl + self.penalty(gate, progress.clip(0))
+            buffers |= kept | {"fakes": fake, "probes": remember(state.buffers["probes"], text[0])}
             metrics = {"generator_loss": adversarial, "kl": kl, "coverage": coverage(gate).mean()}
             return loss, (buffers, metrics)
 
@@ -126,7 +136,7 @@ class TextSynthesis(Masking, frozen=True, tag="text_synthesis"):
             return edit_to(state, inputs[0], embed(state, inputs[1]))
 
         def mask(state: State, inputs: tuple[Array, Array]) -> Array:
-            """Edits each image to the captions of the last step."""
+            """Edits each image to the captions that training saw last."""
             x = inputs[0]
             probes = [jnp.tile(text, (x.shape[0], 1)) for text in state.buffers["probes"]]
             return variation_mask(jnp.stack([edit_to(state, x, text) for text in probes]))

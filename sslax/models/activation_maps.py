@@ -1,19 +1,26 @@
 """Class activation maps (Zhou et al. 2016), for any Linen network with a convolution."""
 
+import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax.linen.linear import canonicalize_padding
 from jaxtyping import Array, Float, Int
 
 from sslax.models.convolution import Images
 from sslax.precision import widen
 
 Logits = Callable[[Images], Float[Array, "batch classes"]]
+
+
+class FeatureMap(NamedTuple):
+    """A layer's output, and how far its cells look from their centres, in shares of each side."""
+
+    features: jax.ShapeDtypeStruct
+    drift: np.ndarray
 
 
 def class_activation_map(
@@ -33,46 +40,37 @@ def class_activation_map(
     """
     maps = feature_maps(logits_fn, x)
     if not maps:
-        raise ValueError("the network has no Linen layer that gives a feature map")
+        raise ValueError("the network has no Linen convolution that gives a feature map")
 
-    drifts: dict[tuple[int, ...], np.ndarray] = {}
+    def scaled(gain: Images) -> Array:
+        places = itertools.count(1)
+        with _on_feature_maps(
+            lambda _, features: features * gain if next(places) == len(maps) else features
+        ):
+            return widen(logits_fn(x))
 
-    def nudged(nudge: Images) -> tuple[Array, Images]:
-        seen: list[Images] = []
-
-        def add(layer: nn.Module, inputs: Any, features: Images) -> Images:
-            seen.append(features)
-            if (
-                isinstance(layer, nn.Conv)
-                and inputs
-                and inputs[0].shape[1:3] != features.shape[1:3]
-            ):
-                # The first layer to reach a resolution stands for any shortcut beside it.
-                drifts.setdefault(features.shape[1:3], _drift(layer, inputs[0].shape[1:3]))
-            return features + nudge if len(seen) == len(maps) else features
-
-        with _on_feature_maps(add):
-            return widen(logits_fn(x)), seen[-1]
-
-    logits, pull_back, features = jax.vjp(nudged, jnp.zeros_like(maps[-1]), has_aux=True)
+    # The gradient for a gain of 1 is the features times their own gradient.
+    logits, pull_back = jax.vjp(scaled, jnp.ones_like(maps[-1].features))
     chosen = logits.argmax(1)
     if classes is not None:
         chosen = jnp.where(classes < 0, chosen, classes)
     (gradient,) = pull_back(jax.nn.one_hot(chosen, logits.shape[1]) - 1 / logits.shape[1])
-    evidence = (widen(features) * widen(gradient)).sum(3)
+    evidence = widen(gradient).sum(3)
     evidence = jnp.maximum(jax.image.resize(evidence, x.shape[:3], "cubic"), 0)
-    for axis, drift in enumerate(sum(drifts.values(), np.zeros(2)), 1):
+    # The first layer to reach a resolution stands for any shortcut beside it.
+    drifts = {each.features.shape[1:3]: each.drift for each in reversed(maps)}
+    for axis, drift in enumerate(np.sum([*drifts.values()], 0), 1):
         side = x.shape[axis]
         evidence = evidence.take(np.arange(side) - int(drift * side), axis, mode="clip")
     return evidence / jnp.maximum(evidence.max((1, 2), keepdims=True), 1e-30)
 
 
-def feature_maps(function: Callable, *args: Any) -> list[jax.ShapeDtypeStruct]:
-    """The shape of each feature map that Linen layers give during a call, in order."""
+def feature_maps(function: Callable, *args: Any) -> list[FeatureMap]:
+    """Each feature map that Linen layers give during a call, in order."""
     found = []
 
-    def note(layer: nn.Module, inputs: Any, features: Images) -> Images:
-        found.append(jax.ShapeDtypeStruct(features.shape, features.dtype))
+    def note(drift: np.ndarray, features: Images) -> Images:
+        found.append(FeatureMap(jax.ShapeDtypeStruct(features.shape, features.dtype), drift))
         return features
 
     with _on_feature_maps(note):
@@ -80,21 +78,28 @@ def feature_maps(function: Callable, *args: Any) -> list[jax.ShapeDtypeStruct]:
     return found
 
 
-def _drift(layer: nn.Conv, sides: tuple[int, ...]) -> np.ndarray:
-    """How far a strided layer's outputs look from their cells' centres, in shares of each side."""
-    window, strides = (np.broadcast_to(each, 2) for each in (layer.kernel_size, layer.strides or 1))
-    pads = canonicalize_padding(layer.padding, 2)
-    if pads == "SAME":
-        pads = jax.lax.padtype_to_pads(sides, window, strides, "SAME")
-    if isinstance(pads, str):
-        return np.zeros(2)
-    return ((window - strides) / 2 - np.array(pads)[:, 0]) / sides
+def _on_feature_maps(change: Callable[[np.ndarray, Images], Images]) -> Any:
+    """A feature map is a convolution's output, or any later one of the same height and width."""
+    sides: tuple[int, ...] = ()
 
-
-def _on_feature_maps(change: Callable[[nn.Module, Any, Images], Images]) -> Any:
     def intercept(call: Callable, args: Any, kwargs: Any, context: Any) -> Any:
-        output = call(*args, **kwargs)
-        spatial = getattr(output, "ndim", 0) == 4 and output.shape[1:3] != (1, 1)
-        return change(context.module, args, output) if spatial else output
+        nonlocal sides
+        output, drift = call(*args, **kwargs), np.zeros(2)
+        if getattr(output, "ndim", 0) != 4 or output.shape[1:3] == (1, 1):
+            return output
+        if isinstance(context.module, nn.Conv):
+            sides, drift = output.shape[1:3], _drift(context.module, *args[:1])
+        return change(drift, output) if output.shape[1:3] == sides else output
 
     return nn.intercept_methods(intercept)
+
+
+def _drift(layer: nn.Conv, x: Images | None = None) -> np.ndarray:
+    window, strides = (np.broadcast_to(each, 2) for each in (layer.kernel_size, layer.strides or 1))
+    pads: Any = layer.padding
+    if x is None or (isinstance(pads, str) and pads != "SAME"):
+        return np.zeros(2)
+    if pads == "SAME":
+        pads = jax.lax.padtype_to_pads(x.shape[1:3], window, strides, "SAME")
+    before = [np.ravel(pad)[0] for pad in ([pads] * 2 if isinstance(pads, int) else pads)]
+    return ((window - strides) / 2 - before) / x.shape[1:3]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, TypeAlias
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.sparse import BCOO
@@ -17,7 +18,8 @@ class Linear(NamedTuple):
     b: Float[Array, "..."]
 
     def __call__(self, x: Matrix | np.ndarray) -> Float[Array, "rows ..."]:
-        return x @ self.w + self.b[None]
+        with jax.default_matmul_precision("highest"):
+            return x @ self.w + self.b[None]
 
 
 def zero_model(x: Matrix, *outputs: int) -> Linear:

@@ -35,7 +35,8 @@ def naive_bayes(
         0.75
     """
     members = jax.nn.one_hot(labels, num_classes, dtype=x.dtype)
-    counts = x.T @ members
+    with jax.default_matmul_precision("highest"):
+        counts = x.T @ members
     if balanced:
         totals = counts.sum(axis=0, keepdims=True)
         counts = counts / jnp.where(totals > 0, totals, 1) * totals.mean()

@@ -20,7 +20,8 @@ class PrincipalComponents(NamedTuple):
     variances: Float[Array, " components"]
 
     def __call__(self, x: Matrix) -> Float[Array, "rows components"]:
-        return x @ self.axes - (self.mean @ self.axes)[None]
+        with jax.default_matmul_precision("highest"):
+            return x @ self.axes - (self.mean @ self.axes)[None]
 
 
 def pca(

@@ -1,6 +1,7 @@
 """Checkpoints, through Orbax. They hold host arrays, so any number of devices restores them."""
 
 import contextlib
+import errno
 import os
 import re
 import uuid
@@ -72,7 +73,7 @@ class Checkpoints:
 def read_weights(folder: Path) -> State:
     """The newest whole state of a run, without its optimisers. The run may still be training."""
     if not saved_steps(folder):
-        raise InputError(f"{folder.parent} has no checkpoint yet")
+        raise InputError(f"{folder.parent} has no checkpoint")
     with _open(folder) as manager:  # With these options it deletes nothing.
         state, _ = _newest_whole(manager, ocp.args.PyTreeRestore())
     return State(**state | {"optimizers": ()})
@@ -92,6 +93,8 @@ def _newest_whole(manager: ocp.CheckpointManager, state: Any) -> tuple[Any, dict
         except MemoryError:
             raise
         except Exception as error:  # Orbax raises many kinds, the bare one among them.
+            if _errno(error) not in (None, errno.ENOENT):  # The fault is not in the files.
+                raise OSError(f"could not read {folder / str(step)} ({_cause(error)})") from error
             faults.append(f"{folder / str(step)} is damaged ({_cause(error)})")
             continue
         if faults:
@@ -100,10 +103,12 @@ def _newest_whole(manager: ocp.CheckpointManager, state: Any) -> tuple[Any, dict
     raise InputError(f"{faults[0]}, and no older one is whole; train again with another --out")
 
 
-def _cause(error: BaseException) -> str:
-    """The system's own words, out of the pages of context that TensorStore adds."""
-    while error.__cause__:
-        error = error.__cause__
+def _errno(error: BaseException) -> int | None:
+    """The system's own error, out of the pages of context that Orbax and TensorStore add."""
     if code := re.search(r"os_error_code='(\d+)'", str(error)):
-        return os.strerror(int(code[1]))
-    return getattr(error, "strerror", None) or " ".join(str(error).split())[:120]
+        return int(code[1])
+    return getattr(error, "errno", None) or (_errno(error.__cause__) if error.__cause__ else None)
+
+
+def _cause(error: BaseException) -> str:
+    return os.strerror(code) if (code := _errno(error)) else " ".join(str(error).split())[:120]

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import socket
 import statistics
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import msgspec
 import numpy as np
 
 from sslax.data.dataset import Dataset
-from sslax.data.description import describe
+from sslax.data.description import Description, describe
 from sslax.data.split import Split, draw_split, require_held_out
 from sslax.errors import InputError
 from sslax.methods.supervised import Supervised
@@ -23,8 +24,16 @@ from sslax.training.assembly import (
     describe_devices,
     precision,
 )
-from sslax.training.config import Config
-from sslax.training.folder import Summary, begin_summary, claim, read_json, settings_of, write_json
+from sslax.training.config import Config, LoopConfig
+from sslax.training.folder import (
+    Summary,
+    begin_summary,
+    claim,
+    read_json,
+    saved_steps,
+    settings_of,
+    write_json,
+)
 from sslax.training.program import Program
 from sslax.training.trained import Trained
 
@@ -50,7 +59,6 @@ def run(
         own: The user's own networks and optimiser.
         report: Whether to leave pictures and a report in the folder.
     """
-    folder = folder if hosts.leading() else None
     # Whatever cannot work is refused here, before the folder is claimed.
     split = draw_split(dataset, config.data, config.seed)
     method = build_method(config, dataset, split, own)
@@ -62,20 +70,20 @@ def run(
         require_held_out(dataset, split)
         build_method(labels_only(config), dataset, split, own)
     data = describe(dataset)
-    asked = settings_of(config) | {"loop": config.loop, "--baseline": baseline}
-    asked["the data's hash"] = data.fingerprint
-    hosts.require_same({key: repr(value) for key, value in asked.items()})
     if own != NOTHING:
-        step = _hash_of_steps(build_program(config, dataset, split, None, method, data.scaling))
+        step = _hash_of_steps(config, dataset, split, own, data)
         data = msgspec.structs.replace(data, own_networks=tuple(own.modules), own_step=step)
+    _check_hosts(config, data, folder, baseline)
+    folder = folder if hosts.leading() else None
 
     def train(config: Config, split: Split, folder: Path | None) -> Trained:
         summary = hosts.from_leader(folder and read_json(folder / "summary.json")) or {}
-        if folder and summary and not hosts.several():
+        if folder and summary:
             from sslax.training.checkpoints import read_weights  # Importing Orbax takes a second.
 
             # If the last checkpoint is damaged, the loop makes it again from the one before.
-            if (state := read_weights(folder / "checkpoints")).step == config.steps:
+            state = read_weights(folder / "checkpoints")
+            if state.step == config.steps and not hosts.several():
                 return Trained(config, data, state, summary, own.modules)
         method = build_method(config, dataset, split, own)
         program = build_program(config, dataset, split, None, method, data.scaling)
@@ -105,6 +113,16 @@ def run(
 def labels_only(config: Config) -> Config:
     """The same network, augmentation and optimiser, without the unlabeled rows."""
     return msgspec.structs.replace(config, method=Supervised(config.method.batch_size))
+
+
+def _check_hosts(config: Config, data: Description, folder: Path | None, baseline: bool) -> None:
+    asked = settings_of(config) | {"loop": config.loop, "--baseline": baseline}
+    asked |= {"the data's hash": data.fingerprint, "the model's hash": data.own_step}
+    hosts.require_same({key: repr(value) for key, value in asked.items()})
+    begun = bool(folder and saved_steps(folder / "checkpoints"))
+    leader, leader_has_it = hosts.from_leader([socket.gethostname(), begun])
+    if hosts.on_any(begun) and not leader_has_it:
+        raise InputError(f"the run in {folder} is not on {leader}, the first host; copy it there")
 
 
 def _compare(trained: Trained, scores: Summary, folder: Path | None) -> None:
@@ -138,8 +156,14 @@ def _summarize(config: Config, program: Program, split: Split, outcome: loop.Out
     return summary
 
 
-def _hash_of_steps(program: Program) -> str:
+def _hash_of_steps(
+    config: Config, dataset: Dataset, split: Split, own: Own, data: Description
+) -> str:
     """Tells one user's network or optimiser from another, which no config can."""
+    # Traced in one way, whatever the number of devices and their usual precision.
+    config = msgspec.structs.replace(config, precision="float32", loop=LoopConfig(stream=True))
+    method = build_method(config, dataset, split, own)
+    program = build_program(config, dataset, split, jax.local_devices()[:1], method, data.scaling)
     steps = [program.step_jaxpr(stage) for stage in program.method.stages]
     # A module's own weights, and an optimiser's injected settings, are constants of `init`.
     start = jax.make_jaxpr(program.method.init)(jax.random.key(0))

@@ -29,7 +29,9 @@ def export(trained: Trained, folder: Path) -> None:
     computes in float32.
     """
     state, data = trained.state, trained.data
-    weights = flatten_dict({"params": state.average, "buffers": state.buffers}, sep="/")
+    # Only training needs past fakes, and they are near copies of training images.
+    buffers = {name: kept for name, kept in state.buffers.items() if not name.startswith("fakes")}
+    weights = flatten_dict({"params": state.average, "buffers": buffers}, sep="/")
     # safetensors stores wrong values for an array that is not C-contiguous.
     weights = {name: np.array(value, order="C") for name, value in weights.items()}
     described = {"format_version": FORMAT_VERSION, "config": trained.config, "data": data}

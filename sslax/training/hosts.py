@@ -51,5 +51,6 @@ def _from(process: int, value: Any) -> Any:
     sending = jax.process_index() == process
     payload = np.frombuffer(serialization.msgpack_serialize(value if sending else None), np.uint8)
     size = multihost_utils.broadcast_one_to_all(np.uint32(len(payload)), sending)
-    payload = multihost_utils.broadcast_one_to_all(np.resize(payload, int(size)), sending)
+    payload = payload if sending else np.zeros(int(size), np.uint8)
+    payload = multihost_utils.broadcast_one_to_all(payload, sending)
     return serialization.msgpack_restore(np.asarray(payload, np.uint8).tobytes())

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file
 
 import sslax
 from sslax.cli.main import main
@@ -98,6 +99,8 @@ def test_text_synthesis_learns_to_recolour_and_so_to_segment(squares, tmp_path, 
     iou = json.loads((run / "summary.json").read_text())["iou"]
     assert iou == pytest.approx(float(sslax.iou(trained.mask(x), truth).mean()), abs=0.01)
     assert iou > 0.6
+    trained.export(tmp_path / "shared")
+    assert not any("fakes" in name for name in load_file(tmp_path / "shared/model.safetensors"))
     red, blue = (trained.edit(x, colour) for colour in ("Red!", "blue"))
     assert (red - blue)[truth].mean(0) @ [1, 0, -1] > 50
     tokens = trained.data.tokens(["red"] * 16)

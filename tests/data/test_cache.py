@@ -53,6 +53,14 @@ def test_a_changed_file_replaces_its_copy_and_leaves_a_running_reader_alone(tmp_
     assert len(list((tmp_path / "cache").rglob("*.npy"))) == 1
 
 
+def test_two_large_domains_are_joined_on_disk(tmp_path, rng):
+    a, b = rng.random((700, 6, 6, 1)), rng.random((400, 6, 6, 1))
+    np.savez(tmp_path / "a.npz", a_train=a, b_train=b)
+    x = read_npz(tmp_path / "a.npz").x_train
+    np.testing.assert_array_equal(x, np.concatenate([a, b]))
+    assert isinstance(x.base, np.memmap)
+
+
 def test_a_bad_value_in_a_late_block_is_placed(tmp_path):
     x = np.zeros((900, 50))
     x[777, 3] = np.nan

@@ -19,6 +19,8 @@ STEPS = 320 * KILLS
 # So frequent that the run spends most of its time saving.
 LENGTH = f"--steps {STEPS} --eval_every 32"
 
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs the limits of Linux")
+
 
 @pytest.fixture(scope="module", autouse=True)
 def unbroken(runs):
@@ -97,11 +99,13 @@ def test_training_again_mends_a_truncated_last_checkpoint(runs):
     runs.assert_same("truncated", "unbroken")
 
 
+@linux_only
 def test_a_step_too_large_for_memory_is_refused_and_the_folder_stays_free(
     tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr(memory, "capacity", lambda device: 2**24)
-    command = ["train", "mixmatch_digits", "--steps", "2", "--out", str(tmp_path)]
+    (tmp_path / "memory.max").write_text(f"{2**24}\n")  # As in a container.
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    command = ["train", "mixmatch_digits", "--steps", "2", "--out", str(tmp_path / "run")]
     assert main([*command, "--method.batch_size", "100000"]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith("sslax: error: out of memory: training needs")
@@ -109,7 +113,7 @@ def test_a_step_too_large_for_memory_is_refused_and_the_folder_stays_free(
     assert main(command) == 0
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+@linux_only
 def test_an_allocation_that_fails_gets_one_line(runs):
     limited = ["sh", "-c", 'ulimit -d 3000000 && exec "$@"', "sh"]  # As a scheduler might.
     process = runs.start("large", "--model.widths 2000000 --steps 2", launcher=limited)

@@ -17,12 +17,12 @@ def free_port():
         return server.getsockname()[1]
 
 
-def start_two(runs, name, words=(LENGTH, LENGTH)):
+def start_two(runs, name, words=(LENGTH, LENGTH), other="elsewhere"):
     """The second is given a folder that it must never make."""
     joining = f"--coordinator 127.0.0.1:{free_port()} --num-processes 2"
     return [
         runs.start(folder, f"{words[i]} {joining} --process-id {i}")
-        for i, folder in enumerate([name, "elsewhere"])
+        for i, folder in enumerate([name, other])
     ]
 
 
@@ -65,6 +65,9 @@ def test_the_job_ends_when_one_process_does_and_resumes_on_any_devices(runs, alo
     second.terminate()
     for process in (first, second):
         assert "stopped and saved" in runs.finish(process, 128 + signal.SIGTERM, timeout=90)
+
+    for process in start_two(runs, "empty", other="broken"):
+        assert "the first host; copy it there" in runs.finish(process, 2, timeout=90)
 
     runs.finish(runs.start("broken", LENGTH, devices=4))
     assert json.loads((runs.root / "broken/summary.json").read_text())["resumed_from_step"] > 32

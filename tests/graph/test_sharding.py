@@ -29,6 +29,10 @@ def test_every_device_searches_and_the_result_is_the_same(rng, monkeypatch, exac
     monkeypatch.setattr(devices, "SHARED_PAIRS", 0)
     np.testing.assert_equal(sslax.nearest_neighbors(x, 3, exact=exact), alone)
     assert used == set(jax.devices())
+    used.clear()
+    with jax.default_device(jax.devices()[2]):
+        sslax.nearest_neighbors(x, 3, exact=exact)
+    assert used == {jax.devices()[2]}
 
 
 def test_a_sharded_solve_matches_and_never_gathers_the_edges(rng):

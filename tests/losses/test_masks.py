@@ -86,4 +86,4 @@ def test_the_mask_is_what_the_edits_change(transform, rng):
     )
     found = transform(sslax.variation_mask)(edits.astype(np.float32))
     np.testing.assert_array_equal(found >= 0.5, region)
-    assert not sslax.variation_mask(np.ones((4, 1, 3, 3, 1), np.float32)).any()
+    assert sslax.variation_mask(rng.normal(0, 1e-4, (4, 1, 3, 3, 1))).max() < 0.1

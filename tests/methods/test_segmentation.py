@@ -7,6 +7,7 @@ import pytest
 from sslax.errors import InputError
 from sslax.methods import fake_pool
 from sslax.methods.segmentation import collapse
+from sslax.methods.text_synthesis import remember
 from sslax.training.assembly import Own, build_parts
 from sslax.training.config import load_config
 
@@ -115,3 +116,10 @@ def test_unsuitable_data_and_models_are_refused(name, settings, shape, classes, 
     config = load_config(name, settings)
     with pytest.raises(InputError, match=message):
         config.method.build(build_parts(config, shape, classes))
+
+
+def test_probes_are_the_latest_distinct_captions():
+    probes = np.zeros((3, 1), np.float32)
+    for text, expected in [(1, [1, 1, 1]), (2, [2, 1, 1]), (1, [2, 1, 1]), (3, [3, 2, 1])]:
+        probes = remember(probes, np.float32([text]))
+        assert probes.ravel().tolist() == expected

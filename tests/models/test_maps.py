@@ -1,9 +1,11 @@
+import functools
+
 import flax.linen as nn
 import jax
 import numpy as np
 import pytest
 
-from sslax.models.activation_maps import class_activation_map
+from sslax.models.activation_maps import class_activation_map, feature_maps
 from sslax.models.convolution import fold_pixels, unfold_pixels
 from sslax.models.edges import follow_edges
 from sslax.models.text import TextEncoder
@@ -38,6 +40,24 @@ def test_a_strided_networks_map_is_centred_on_the_evidence(padding):
     (found,) = np.array(class_activation_map(lambda x: network.apply(variables, x), x))
     centre = (np.indices(found.shape) * found).sum((1, 2)) / found.sum()
     np.testing.assert_allclose(centre, [25, 35], atol=0.8)
+
+
+@pytest.mark.parametrize("lift", [nn.remat, nn.jit])
+def test_a_lifted_network_gives_the_same_map(rng, lift):
+    x = rng.normal(size=(2, 5, 6, 2)).astype(np.float32)
+    variables = Pooled().init(jax.random.key(0), x)
+    plain, lifted = (
+        class_activation_map(functools.partial(kind().apply, variables), x)
+        for kind in (Pooled, lift(Pooled))
+    )
+    np.testing.assert_allclose(lifted, plain, atol=1e-5)
+
+
+def test_the_heads_of_attention_are_not_taken_for_a_feature_map():
+    attention = nn.MultiHeadDotProductAttention(2)
+    network = nn.Sequential([nn.Conv(8, (2, 2), 2), lambda x: x.reshape(1, 16, 8), attention])
+    maps = feature_maps(network.init, jax.random.key(0), np.zeros((1, 8, 8, 1)))
+    assert {each.features.shape for each in maps} == {(1, 4, 4, 8)}
 
 
 def test_values_spread_within_a_region_and_stop_at_its_edge():

@@ -9,6 +9,7 @@ from sklearn.datasets import make_blobs
 import sslax
 from sslax.errors import InputError
 from sslax.models.adapters import adapt
+from sslax.training import assembly
 
 X, CLASSES = make_blobs(300, centers=[[0, 0], [6, 0], [0, 6]], random_state=0)
 TRUTH = 10 * CLASSES + 5
@@ -37,7 +38,7 @@ def nnx_module(seed=0):
 
 
 @pytest.mark.parametrize("make", [Linen, nnx_module])
-def test_a_users_module_and_optimiser(tmp_path, make):
+def test_a_users_module_and_optimiser(tmp_path, make, monkeypatch):
     def fit(rate, make=make):
         return sslax.fit(
             X,
@@ -53,7 +54,10 @@ def test_a_users_module_and_optimiser(tmp_path, make):
     np.testing.assert_array_equal(
         sslax.load_run(tmp_path, make()).predict_proba(X), trained.predict_proba(X)
     )
-    assert fit(0.01).summary == trained.summary
+    with monkeypatch.context() as elsewhere:  # On one accelerator.
+        elsewhere.setattr(jax, "devices", lambda: jax.local_devices()[:1])
+        elsewhere.setattr(assembly, "precision", lambda c: c.precision.replace("auto", "bfloat16"))
+        assert fit(0.01).summary == trained.summary
     with pytest.raises(InputError, match="another model or optimiser"):
         fit(0.02)
     if make is nnx_module:
@@ -64,7 +68,7 @@ def test_a_users_module_and_optimiser(tmp_path, make):
 
 
 @pytest.mark.parametrize("make", [Linen, nnx_module])
-def test_adapters_honour_dropout_keys_and_groups(make):
+def test_adapters_honour_dropout_keys_and_groups(make, monkeypatch):
     functions, x = adapt(make()), jnp.array(X[:12], jnp.float32)
     params, buffers = jax.jit(functions.init)(jax.random.key(0), x)
     apply = jax.jit(functions.apply, static_argnums=4)
