@@ -12,10 +12,16 @@ TITLES = {
     "solvers": "Solvers",
     "estimators": "In `sslax.estimators`",
 }
-METHODS = (
-    "predict predict_proba encode decode anomaly_score sample mask translate edit export "
-    "from_edges from_scipy with_weights to_scipy padded sharded"
-).split()
+INTERNAL = {
+    "__init__",
+    "__reduce__",
+    "_on_examples",
+    "build",
+    "output",
+    "outputs",
+    "require",
+    "pack",
+}
 INTRODUCTION = """# API reference
 
 These names are the public interface. `help(sslax.NAME)` gives each one's shapes, arguments and
@@ -27,12 +33,13 @@ share [more options](graphs.md#estimators).
 
 
 def row(node: ast.ClassDef | ast.FunctionDef, owner: str = "") -> str:
-    if isinstance(node, ast.FunctionDef):
-        for argument in ast.walk(node.args):
+    takers = [node, *(each for each in node.body if getattr(each, "name", "") == "__init__")]
+    if isinstance(taker := takers[-1], ast.FunctionDef):
+        for argument in ast.walk(taker.args):
             if isinstance(argument, ast.arg):
                 argument.annotation = None
-        node.args.args = [each for each in node.args.args if each.arg not in ("self", "cls")]
-        listed = ast.unparse(node.args)
+        taker.args.args = [each for each in taker.args.args if each.arg not in ("self", "cls")]
+        listed = ast.unparse(taker.args)
     else:
         fields = [each for each in node.body if isinstance(each, ast.AnnAssign)]
         listed = ", ".join(
@@ -55,7 +62,7 @@ def page() -> str:
             node = nodes[line.names[0].name]
             tables[file.parent.name] += row(node)
             for method in node.body if node.name in ("Trained", "Graph") else ():
-                if getattr(method, "name", "") in METHODS:
+                if isinstance(method, ast.FunctionDef) and method.name not in INTERNAL:
                     tables[file.parent.name] += row(method, f"{node.name}.")
     header = "| Name | What it does |\n|---|---|\n"
     return INTRODUCTION + "".join(f"\n## {TITLES[key]}\n\n{header}{tables[key]}" for key in TITLES)
