@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from sslax.cli.allocator import keep_freed_memory
 from sslax.data.sources import stand_in
 from sslax.training.config import Config
 
@@ -80,6 +81,8 @@ def serve(config: Config, options: list[str]) -> None:
     os.dup2(2, 1)
     import torch
 
+    if options != [STOCK]:
+        keep_freed_memory()
     step, parameters = builder(config)(config, stand_in(config.data), options)
 
     def step_ms(seconds: float) -> float:

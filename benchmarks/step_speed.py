@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 import jax
 
 from benchmarks.rivals import STOCK, TUNED, Rival
+from sslax.cli.allocator import keep_freed_memory
 from sslax.cli.overrides import declare_config, parse_overrides
 from sslax.training.assembly import build_program, describe_devices, steps_per_dispatch
 from sslax.training.config import Config, load_config
@@ -64,6 +65,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     args, rest = parser.parse_known_args()
     config = load_config(args.config, parse_overrides(rest))
+    keep_freed_memory()  # As `sslax train` does.
     rivals = start_rivals(config, jax.default_backend())
     try:
         program = build_program(config, *random_data(config), jax.devices()[:1])

@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 
 from benchmarks.step_speed import print_table, timer
+from sslax.cli.allocator import keep_freed_memory
 from sslax.cli.overrides import declare_config, parse_overrides
 from sslax.data.blocks import blocks
 from sslax.data.cache import cached, writing_rows
@@ -39,6 +40,7 @@ def main() -> None:
     declare_config(parser)
     parser.add_argument("--rows", type=int, default=0)
     args, rest = parser.parse_known_args()
+    keep_freed_memory()
     timers, overrides = {}, parse_overrides(rest)
     dataset, split = random_data(load_config(args.config, overrides))
     cases = {"resident": (False, dataset, split), "streamed": (True, dataset, split)}

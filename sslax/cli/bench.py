@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from sslax.cli.allocator import keep_freed_memory
 from sslax.cli.cluster import declare_cluster, join_cluster
 from sslax.cli.overrides import declare_config, parse_overrides
 
@@ -22,6 +23,7 @@ def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
     from sslax.training.config import load_config
     from sslax.training.throughput import measure
 
+    keep_freed_memory()
     join_cluster(args)
     figures = measure(load_config(args.config, parse_overrides(rest)), args.seconds, args.trace)
     if not hosts.leading():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from sslax.cli.allocator import keep_freed_memory
 from sslax.cli.configs import load_data, resolve
 from sslax.cli.overrides import parse_overrides
 from sslax.errors import InputError
@@ -43,6 +44,7 @@ def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
     from sslax.training.comparison import train_seeds, write_comparison
     from sslax.training.experiment import labels_only
 
+    keep_freed_memory()
     names, overrides = [Path(name).stem for name in args.configs], parse_overrides(rest)
     if len({*names, LABELS_ONLY}) <= len(names):
         raise InputError(f"each config needs a name of its own, other than {LABELS_ONLY}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from sslax.cli.allocator import keep_freed_memory
 from sslax.cli.cluster import declare_cluster, join_cluster
 from sslax.cli.configs import load_data, resolve
 from sslax.cli.overrides import declare_config, parse_overrides
@@ -33,6 +34,7 @@ def run(args: argparse.Namespace, rest: Sequence[str]) -> None:
     if args.show:
         print(msgspec.toml.encode(resolve(args.config, overrides)).decode(), end="")
         return
+    keep_freed_memory()
     join_cluster(args)
     config, dataset = load_data(args.config, overrides)
     folder = args.out or default_folder(args.config, config)

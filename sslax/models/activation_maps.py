@@ -1,7 +1,8 @@
 """Class activation maps (Zhou et al. 2016), for any Linen network with a convolution."""
 
+import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -78,7 +79,8 @@ def feature_maps(function: Callable, *args: Any) -> list[FeatureMap]:
     return found
 
 
-def _on_feature_maps(change: Callable[[np.ndarray, Images], Images]) -> Any:
+@contextlib.contextmanager
+def _on_feature_maps(change: Callable[[np.ndarray, Images], Images]) -> Iterator[None]:
     """A feature map is a convolution's output, or any later one of the same height and width."""
     sides: tuple[int, ...] = ()
 
@@ -91,7 +93,9 @@ def _on_feature_maps(change: Callable[[np.ndarray, Images], Images]) -> Any:
             sides, drift = output.shape[1:3], _drift(context.module, *args[:1])
         return change(drift, output) if output.shape[1:3] == sides else output
 
-    return nn.intercept_methods(intercept)
+    # A layer under `nn.jit` would reuse an earlier trace, and never be seen.
+    with nn.intercept_methods(intercept), jax.disable_jit():
+        yield
 
 
 def _drift(layer: nn.Conv, x: Images | None = None) -> np.ndarray:

@@ -15,6 +15,7 @@ Images = Float[Array, "batch height width channels"]
 Kernel = Float[Array, "rows columns channels features"]
 
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
+_CACHED_POSITIONS = 2048
 
 
 def conv(features: int, side: int, stride: int = 1, **options: Any) -> nn.Conv:
@@ -64,16 +65,29 @@ def _forward(x: Images, kernel: Kernel) -> Images:
 
 def _backward(saved: tuple[Images, Kernel], grad: Images) -> tuple[Images, Kernel]:
     x, kernel = saved
-    _, height, width, channels = x.shape
+    batch, height, width, channels = x.shape
+    # A few images at a time keep the copies in the cache. A loop would undo any sharding.
+    most = max(_CACHED_POSITIONS // (height * width), 1)
+    size = max(size for size in range(1, most + 1) if batch % size == 0)
+    if batch <= 2 * most or jax.sharding.get_abstract_mesh().size > 1:
+        taps = _taps(x, grad)
+    else:
+        chunks = tuple(part.reshape(-1, size, *part.shape[1:]) for part in (x, grad))
+        start = jnp.zeros((3 * channels, 3 * grad.shape[3]), x.dtype)
+        taps, _ = jax.lax.scan(lambda total, each: (total + _taps(*each), None), start, chunks)
+    grad_kernel = taps.reshape(3, channels, 3, -1).transpose(2, 0, 1, 3)
+    return _forward(grad, kernel[::-1, ::-1].swapaxes(2, 3)), grad_kernel
+
+
+def _taps(x: Images, grad: Images) -> Float[Array, "3*channels 3*features"]:
     # Shifting x along the columns and the gradient along the rows gives all nine taps in one
     # product, from three copies of each in place of nine of x.
+    _, height, width, _ = x.shape
     wide = jnp.pad(x, [(0, 0), (0, 0), (1, 1), (0, 0)])
     tall = jnp.pad(grad, [(0, 0), (1, 1), (0, 0), (0, 0)])
     left = jnp.concatenate([wide[:, :, j : j + width] for j in range(3)], 3)
     right = jnp.concatenate([tall[:, 2 - i : 2 - i + height] for i in range(3)], 3)
-    taps = jnp.einsum("nc,no->co", *(part.reshape(-1, part.shape[3]) for part in (left, right)))
-    grad_kernel = taps.reshape(3, channels, 3, -1).transpose(2, 0, 1, 3)
-    return _forward(grad, kernel[::-1, ::-1].swapaxes(2, 3)), grad_kernel
+    return jnp.einsum("nc,no->co", *(part.reshape(-1, part.shape[3]) for part in (left, right)))
 
 
 _three_by_three = jax.custom_vjp(_forward)

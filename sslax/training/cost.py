@@ -24,8 +24,12 @@ def used_inputs(jaxpr: core.Jaxpr) -> list[bool]:
 
 
 def flops(jaxpr: core.Jaxpr) -> float:
-    """Twice the multiply-adds in matrix products and convolutions."""
-    return 2 * sum(map(_multiply_adds, equations(jaxpr)))
+    """Twice the multiply-adds in matrix products and convolutions, with each scan in full."""
+    return sum(
+        2 * _multiply_adds(eqn)
+        + eqn.params.get("length", 1) * sum(map(flops, core.jaxprs_in_params(eqn.params)))
+        for eqn in jaxpr.eqns
+    )
 
 
 def _multiply_adds(eqn: core.JaxprEqn) -> float:
