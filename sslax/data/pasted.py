@@ -4,12 +4,15 @@ Digits from scikit-learn (Alpaydin and Kaynak, UCI) are enlarged, painted plain 
 pasted over tinted crops of its two sample photographs (danielbuechele and vultilion, CC BY 2.0).
 """
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from sslax.data.annotations import annotate
+from sslax.data.cache import cached
 from sslax.data.dataset import Dataset, from_arrays
 from sslax.errors import InputError
 
@@ -29,6 +32,8 @@ CAPTIONS = ("a {texture} {colour} digit", "this digit is {colour} and {texture}"
 STRIPE_CONTRAST = 50
 LEAST_CONTRAST = 70  # Between a digit's paint and the mean of the pixels that it covers.
 
+_VERSION = 1  # Of the cached copy. Raise it with any change to the images.
+
 
 class Composite(NamedTuple):
     image: np.ndarray
@@ -38,12 +43,27 @@ class Composite(NamedTuple):
     colour: str
 
 
-def pasted_digits(digits: Dataset, label: str) -> Dataset:
-    """Builds the set, with each image's "digit", "texture" or "colour" as its class."""
-    from sklearn.datasets import load_sample_images
-
+def pasted_digits(digits: Callable[[], Dataset], label: str) -> Dataset:
+    """The set, with each image's "digit", "texture" or "colour" as its class."""
     if label not in Composite._fields[2:]:
         raise InputError(f"pasted_digits has the labels digit, texture and colour, not {label!r}")
+    fields = cached("pasted_digits", _VERSION, Composite._fields, lambda to: _build(digits(), to))
+    train, test = (
+        {name: rows[part] for name, rows in fields.items()}
+        for part in (slice(ROWS["train"]), slice(ROWS["train"], None))
+    )
+    captions = [
+        [caption.format(texture=texture, colour=colour) for caption in CAPTIONS]
+        for texture, colour in zip(train["texture"], train["colour"], strict=True)
+    ]
+    dataset = from_arrays(train["image"], train[label], test["image"], test[label])
+    masks = {"mask_train": train["mask"], "mask_test": test["mask"]}
+    return annotate(dataset, masks | {"captions_train": np.array(captions)})
+
+
+def _build(digits: Dataset, folder: Path) -> None:
+    from sklearn.datasets import load_sample_images
+
     rng = np.random.RandomState(0)  # Its stream is frozen across NumPy's releases.
     photographs = [Image.fromarray(photograph) for photograph in load_sample_images().images]
     scenes = [np.asarray(each.reduce(factor)) for each in photographs for factor in (2, 3, 4, 6)]
@@ -52,19 +72,13 @@ def pasted_digits(digits: Dataset, label: str) -> Dataset:
         name: pixels[np.square(pixels - colour).sum(1).argsort(kind="stable")[:500]]
         for name, colour in COLOURS.items()
     }
-    arrays, annotations = {}, {}
-    for part, (x, y) in {"train": digits[0:2], "test": digits[2:4]}.items():
-        made = [
-            _compose(rng, x[row, ..., 0], y[row], scenes, paints)
-            for row in rng.randint(len(x), size=ROWS[part])
-        ]
-        arrays[f"x_{part}"] = np.stack([each.image for each in made])
-        arrays[f"y_{part}"] = np.array([getattr(each, label) for each in made])
-        annotations[f"mask_{part}"] = np.stack([each.mask for each in made])
-        annotations[f"captions_{part}"] = np.array(
-            [[caption.format(**each._asdict()) for caption in CAPTIONS] for each in made]
-        )
-    return annotate(from_arrays(**arrays), annotations)
+    made = [
+        _compose(rng, x[row, ..., 0], y[row], scenes, paints)
+        for (x, y), count in zip((digits[0:2], digits[2:4]), ROWS.values(), strict=True)
+        for row in rng.randint(len(x), size=count)
+    ]
+    for name, values in zip(Composite._fields, zip(*made, strict=True), strict=True):
+        np.save(folder / f"{name}.npy", values)
 
 
 def _compose(

@@ -44,7 +44,7 @@ def _read(config: DataConfig) -> Dataset:
     if source == "digits":
         return digits()
     if source == "pasted_digits":
-        return pasted_digits(digits(), config.label_column or "digit")
+        return pasted_digits(digits, config.label_column or "digit")
     if path := own_path(source):
         return _read_own(path, config)
 

@@ -83,7 +83,8 @@ def descend(
             metrics |= new | {"loss": metrics.get("loss", 0) + new["loss"]}
             own.append(after)
         rate = 1 - warmed(parts.ema_decay, state.step - bounds[stage][0])
-        moved = {group for update in phases[stage].updates for group in update.groups}
+        # Sorted, because a set's order would make each process trace a different program.
+        moved = sorted({group for update in phases[stage].updates for group in update.groups})
         average = state.average | {
             group: optax.incremental_update(state.params[group], state.average[group], rate)
             for group in moved

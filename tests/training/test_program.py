@@ -1,4 +1,7 @@
+import os
 import re
+import subprocess
+import sys
 
 import jax
 import pytest
@@ -50,3 +53,24 @@ def test_a_stage_counts_only_the_rows_that_it_reads():
         config.method.batch_size,
         config.method.batch_size + config.method.labeled_batch_size,
     ]
+
+
+def test_every_process_traces_the_same_program():
+    """Otherwise the compilation cache misses, and a run with one's own model cannot resume."""
+    script = (
+        "import jax\n"
+        "from sslax.training import assembly, config, throughput\n"
+        "run = config.load_config('m2_mnist')\n"
+        "program = assembly.build_program(run, *throughput.random_data(run))\n"
+        "with jax.set_mesh(program.mesh):\n"
+        "    steps = program.jit_steps(1, program.method.stages[-1])\n"
+        "    print(steps.lower(program.blank, program.data).as_text())"
+    )
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}
+        )
+        for seed in "12"
+    )
+    assert b"stablehlo" in first
+    assert hash(first) == hash(second)
