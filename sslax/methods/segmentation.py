@@ -49,6 +49,8 @@ def coverage(mask: Array) -> Array:
 
 def collapse(row: Mapping[str, float]) -> str | None:
     """Describes a mask that has come to cover nothing or everything, if the log shows one."""
+    if not any(name.startswith("coverage") for name in row):
+        return None  # This stage trains no mask.
     for name, share in row.items():
         if "coverage" in name and not COLLAPSE <= share <= 1 - COLLAPSE:
             value, remedy = (0, "least_coverage") if share < COLLAPSE else (1, "sparsity_weight")

@@ -118,7 +118,7 @@ def test_text_synthesis_learns_to_recolour_and_so_to_segment(squares, tmp_path, 
 
 def test_a_classifiers_map_finds_what_decides_the_class(squares, tmp_path):
     root, x, _ = squares
-    run = train(root, "cam_pasted", "--steps", 64, "--model.widths", 8)
+    run = train(root, "cam_pasted", "--steps", 64, "--model.depth", 6, "--model.stages", 1)
     trained = sslax.load_run(run)
     assert trained.summary["test_peak_in_box"] > 0.8
     assert render("segment", run, root / "in", tmp_path / "out") == 0
