@@ -1,6 +1,7 @@
 """The entry point. Each command imports what it needs when it runs, so that help is instant."""
 
 import argparse
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args, rest = parser.parse_known_args(argv)
     tidy_output()
     try:
-        _cache_compilation()
+        _start_quickly()
         COMMANDS[args.command].run(args, rest)
     except Interrupted as stop:
         print(f"sslax: {stop}", file=sys.stderr)
@@ -37,9 +38,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _cache_compilation() -> None:
+def _start_quickly() -> None:
+    # Imports and tracing make millions of objects, and the collector finds little among them.
+    gc.set_threshold(200_000)
     import jax
 
+    jax.config.update("jax_traceback_in_locations_limit", 0)  # Lowering spends long on these.
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
