@@ -171,7 +171,7 @@ def batch_of_images(size: str) -> Inputs:
 def loss_gradient(mixmatch_loss: Callable, sharpen: Callable, x: Any, y: Any) -> Any:
     import jax
 
-    targets = sharpen(jax.nn.softmax(x[::-1]), 0.5)
+    targets = sharpen(jax.nn.softmax(-x), 0.5)
     return jax.grad(lambda logits: mixmatch_loss(logits, targets, logits, targets, 75.0))(x)
 
 
@@ -182,7 +182,7 @@ def torch_loss_gradient(given: Inputs) -> Callable:
     x = torch.from_numpy(given.x).requires_grad_()
 
     def gradient() -> Any:
-        targets = (x.detach().flip(0) / 0.5).softmax(1)
+        targets = (x.detach() / -0.5).softmax(1)
         loss = functional.cross_entropy(x, targets) + 75 * functional.mse_loss(
             x.softmax(1), targets
         )

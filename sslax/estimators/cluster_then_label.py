@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import ArrayLike
 from sklearn.cluster import kmeans_plusplus
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import euclidean_distances
 from sklearn.utils import check_random_state
 
 from sslax.estimators.inputs import Features, SemiSupervisedClassifier
@@ -90,7 +90,7 @@ class ClusterThenLabelClassifier(SemiSupervisedClassifier):
 
         # Less than one vote of each kind, so that neither outweighs a label.
         votes = np.full((count, classes), 0.5 / classes)
-        nearest = labels[known][pairwise_distances_argmin(self.centers_, x[known])]
+        nearest = labels[known][euclidean_distances(self.centers_, x[known]).argmin(1)]
         votes[np.arange(count), nearest] += 0.5
         np.add.at(votes, (self.clusters_[known], labels[known]), 1)
         self.cluster_probabilities_ = votes / votes.sum(axis=1, keepdims=True)

@@ -92,7 +92,8 @@ class LogisticClassifier(LinearClassifier):
     Args:
         C: The weight of each row's loss against ½‖w‖², on features scaled to unit mean square
             norm.
-        tol: The relative gradient norm to reach.
+        tol: The relative gradient norm to reach. Past 1,000 labeled rows it grows in proportion,
+            because more rows give more gradient for the same error in the weights.
         max_iter: When to give up.
 
     Example:
@@ -122,7 +123,7 @@ class LogisticClassifier(LinearClassifier):
             len(self.classes_),
             float(self.C),
             init=self.model_,
-            tolerance=self.tol,
+            tolerance=self.tol * max(1.0, int(np.sum(labels >= 0)) / 1000),
             max_iterations=self.max_iter,
         )
         return accept(self, solution)

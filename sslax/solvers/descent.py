@@ -22,6 +22,7 @@ class _State(NamedTuple):
     scores: Array
     latent: Any
     gradient: Float[Array, " params"]
+    steepest: Float[Array, " params"]
     direction: Float[Array, " params"]
     iterations: Int[Array, ""]
     residual: Scalar
@@ -33,6 +34,7 @@ def minimize_linear(
     init: Models,
     *,
     latent_fn: Callable[[Array], Any] = lambda scores: None,
+    precondition: Callable[[Models], Models] = lambda gradient: gradient,
     tolerance: ScalarLike,
     max_iterations: ScalarLike,
 ) -> Solution[Models]:
@@ -47,6 +49,7 @@ def minimize_linear(
         init: Where to start.
         latent_fn: Returns the latent variables, such as guessed labels, that minimise the loss at
             the given scores. It is called after every step, so they are optimised too.
+        precondition: A symmetric positive definite map that is roughly the inverse Hessian.
         tolerance: The residual to reach: the gradient's norm over max(1, ‖parameters‖). For a
             convex loss it is about the largest relative error that the weights can have.
         max_iterations: When to give up.
@@ -64,13 +67,14 @@ def minimize_linear(
         # The gradient is a sum over rows, and no descent takes it below that sum's rounding error.
         excess = jnp.linalg.norm(gradient) - jnp.finfo(pull.dtype).eps * jnp.abs(pull).sum()
         residual = jnp.maximum(excess, 0) / jnp.maximum(jnp.linalg.norm(params), 1)
-        return _State(params, scores, latent, gradient, -gradient, iterations, residual)
+        steepest = -ravel_pytree(precondition(unravel(gradient)))[0]
+        return _State(params, scores, latent, gradient, steepest, steepest, iterations, residual)
 
     def unfinished(state: _State) -> Array:
         return (state.residual > tolerance) & (state.iterations < max_iterations)
 
     def iterate(state: _State) -> _State:
-        params, scores, latent, previous, direction, iterations, _ = state
+        params, scores, latent, previous, previous_steepest, direction, iterations, _ = state
         moved = forward(direction)
         ridge_slope, ridge_curvature = (penalized * direction) @ params, penalized @ direction**2
 
@@ -80,10 +84,10 @@ def minimize_linear(
 
         step = _line_search(slope, previous @ direction)
         state = state_at(params + step * direction, scores + step * moved, iterations + 1)
-        gradient = state.gradient
-        momentum = jax.nn.relu(gradient @ (gradient - previous) / (previous @ previous))
-        direction = momentum * direction - gradient
-        return state._replace(direction=jnp.where(direction @ gradient < 0, direction, -gradient))
+        gradient, steepest = state.gradient, state.steepest
+        momentum = jax.nn.relu(steepest @ (gradient - previous) / (previous_steepest @ previous))
+        direction = momentum * direction + steepest
+        return state._replace(direction=jnp.where(direction @ gradient < 0, direction, steepest))
 
     # Accelerators round the inputs of a product by default, which would stall the descent.
     with jax.default_matmul_precision("highest"):

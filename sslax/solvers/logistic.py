@@ -1,14 +1,18 @@
 """Softmax regression, on one view or on several that are made to agree."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
+from jax.experimental.sparse import BCOO
 from jaxtyping import Array, Bool, Int, ScalarLike
 
 from sslax.losses.agreement import co_regularized_loss
 from sslax.solvers.descent import minimize_linear
 from sslax.solvers.features import Linear, Matrix, centered, column_means, row_weights, zero_model
 from sslax.solvers.solution import Solution
+
+_CURVATURE = 0.02  # Of a labeled row's cross-entropy, typically, near the solution.
+_MOST_FEATURES, _LEAST_ROWS = 512, 4096
 
 
 def co_regularize(
@@ -55,15 +59,31 @@ def co_regularize(
     def logits_fn(models: tuple[Linear, ...]) -> Array:
         return jnp.stack([model(x) for model, x in zip(uncentered(models), views, strict=True)])
 
+    curvatures = weights * jnp.where(labels >= 0, _CURVATURE * c, c_u)
+    inverses = [_inverse_hessian(x, mean, curvatures) for x, mean in zip(views, means, strict=True)]
     init = init or tuple(zero_model(x, num_classes) for x in views)
     fit = minimize_linear(
         logits_fn,
         lambda logits, _: co_regularized_loss(logits, labels, c * weights, c_u * weights),
         tuple(centered(model, -mean) for model, mean in zip(init, means, strict=True)),
+        precondition=lambda models: tuple(f(m) for f, m in zip(inverses, models, strict=True)),
         tolerance=tolerance,
         max_iterations=max_iterations,
     )
     return fit._replace(value=uncentered(fit.value))
+
+
+def _inverse_hessian(x: Matrix, mean: Array, curvatures: Array) -> Callable[[Linear], Linear]:
+    """For rows whose losses had these fixed curvatures. It pays for many rows of few features."""
+    rows, features = x.shape
+    if isinstance(x, BCOO) or features > _MOST_FEATURES or rows < _LEAST_ROWS:
+        return lambda gradient: gradient
+    x = (x - mean[None]) * jnp.sqrt(curvatures)[:, None]
+    gram = jnp.matmul(x.T, x, precision="highest")
+    # The floor keeps the matrix positive definite in float32, however large the features.
+    ridge = 1 + 1e-4 * jnp.trace(gram)
+    inverse = jnp.linalg.inv(gram + ridge * jnp.eye(features, dtype=x.dtype))
+    return lambda gradient: Linear(inverse @ gradient.w, gradient.b / (1 + curvatures.sum()))
 
 
 def logistic_regression(

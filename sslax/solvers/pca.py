@@ -55,14 +55,19 @@ def pca(
     # Spare directions widen the gap in variance that sets the rate of convergence.
     width = min(features, 2 * num_components + 10)
 
+    def times_covariance(basis: Array | None) -> Array:
+        """None stands for the identity."""
+        projected = x - shift[None] if basis is None else x @ basis - (shift @ basis)[None]
+        projected = weights[:, None] * projected
+        image = (projected.T @ x).T - jnp.outer(shift, projected.sum(axis=0))
+        return image / jnp.maximum(weights.sum() - 1, 1)
+
     def unfinished(carry: tuple[Array, Solution[PrincipalComponents]]) -> Array:
         return ~carry[1].converged & (carry[1].iterations < max_iterations)
 
     def iterate(carry: tuple[Array, Solution[PrincipalComponents]]) -> tuple[Array, Solution]:
         basis = jnp.linalg.qr(carry[0]).Q
-        projected = weights[:, None] * (x @ basis - (shift @ basis)[None])
-        image = (projected.T @ x).T - jnp.outer(shift, projected.sum(axis=0))
-        image = image / jnp.maximum(weights.sum() - 1, 1)
+        image = times_covariance(basis) if covariance is None else covariance @ basis
         variances, rotation = jnp.linalg.eigh(basis.T @ image)
         variances = jax.nn.relu(variances[::-1][:num_components])
         rotation = rotation[:, ::-1][:, :num_components]
@@ -78,6 +83,9 @@ def pca(
             # Dense rows can be centred outright, which loses nothing to cancellation.
             x = x - mean[None]
             shift = column_means(x, weights)
+        # With few features, the whole matrix costs less than the iterations' passes over the rows.
+        narrow = not isinstance(x, BCOO) and features <= min(16 * width, x.shape[0])
+        covariance = times_covariance(None) if narrow else None
         # Any start in general position gives the same answer, so the caller needs no key.
         start = jnp.asarray(np.random.default_rng(0).standard_normal((features, width)), x.dtype)
         value = PrincipalComponents(mean, start[:, :num_components], start[0, :num_components])

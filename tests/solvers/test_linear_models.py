@@ -69,3 +69,15 @@ def test_naive_bayes_matches_scikit_learn(rng, balanced):
     fit = jax.jit(lambda x: naive_bayes(x, LABELS, 3, 0.5, balanced=balanced))
     actual = softmax(jax.device_get(fit(BCOO.fromdense(x)))(x), axis=1)
     np.testing.assert_allclose(actual, expected.predict_proba(x), atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1.0, 30.0])
+def test_many_rows_are_preconditioned_to_the_same_optimum(rng, monkeypatch, scale):
+    x = rng.normal(size=(4096, 6)) * np.geomspace(1, 0.03, 6) * scale
+    y = (x / x.std(0) + rng.normal(size=x.shape))[:, 3:].argmax(1)
+    fast = logistic_regression(np.float32(x), y, 3, 1.0)
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(x, y)
+    assert fast.converged
+    np.testing.assert_allclose(jax.nn.softmax(fast.value(x)), peer.predict_proba(x), atol=5e-3)
+    monkeypatch.setattr("sslax.solvers.logistic._LEAST_ROWS", 10_000)
+    assert fast.iterations < logistic_regression(np.float32(x), y, 3, 1.0).iterations / 2
