@@ -73,7 +73,7 @@ def test_the_index_has_high_recall_and_skips_most_pairs(rng, monkeypatch, noise)
     monkeypatch.setattr(cells, "plan_visits", lambda *args: plans.append(plan(*args)) or plans[-1])
     if noise == 1:
         monkeypatch.setattr(cells, "project", lambda *args: None)
-    found = cells.search_cells(x, x, 10, np.arange(8000))
+    found = cells.search_cells(x, x, 10, np.arange(8000), [None])
     expected = np.argsort(cdist(x[:500], x))[:, 1:11]
     assert (found.indices[:500, :, None] == expected[:, None]).any(2).mean() >= 0.99
     [(_, visits)] = plans
@@ -83,5 +83,5 @@ def test_the_index_has_high_recall_and_skips_most_pairs(rng, monkeypatch, noise)
 def test_the_index_notices_a_bad_projection(rng, monkeypatch):
     x = rng.normal(size=(3000, 4)).astype("f4")
     monkeypatch.setattr(cells, "project", lambda *args: (x[:600, :1].copy(), x[:, :1].copy()))
-    found = cells.search_cells(x[:600], x, 10, np.arange(600))
+    found = cells.search_cells(x[:600], x, 10, np.arange(600), [None])
     assert (found.indices == brute_force(x, 10)[0][:600]).mean() > 0.98

@@ -48,7 +48,9 @@ def test_a_cyclegan_step_has_the_papers_losses(rng):
     _, metrics = jax.jit(method.stages[0].step)(state, batch, drawn)
 
     def cross(domain, x):
-        mask = 1 / (1 + np.exp(-2 * x if domain == "a" else 0 * x - 1))
+        logits = 2 * x if domain == "a" else 0 * x + 1
+        logits = logits / np.sqrt(1 + (logits**2).mean((1, 2), keepdims=True) / 16**2)
+        mask = 1 / (1 + np.exp(-logits))
         painted = np.tanh(np.arctanh(0.95 * x) + (0.5 if domain == "a" else -0.3))
         return mask * painted + (1 - mask) * x, mask
 

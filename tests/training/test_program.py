@@ -30,7 +30,9 @@ def test_the_published_step_lowers_in_bf16_with_no_loop_in_a_step(platform):
     assert steps_per_dispatch(config, program) == 1  # This is a CPU.
 
 
-def test_four_devices_share_the_arithmetic():
+def test_four_devices_share_the_arithmetic(monkeypatch):
+    # XLA counts the arithmetic of a loop only once.
+    monkeypatch.setattr("sslax.models.convolution._CACHED_POSITIONS", 2**14)
     small = {"model.name": "wide_resnet", "model.depth": 6, "model.stages": 1, "augment.noise": 0}
     config = load_config("mixmatch_digits", small)
     data = random_data(config)
