@@ -84,7 +84,6 @@ def case(config: str, steps: int, rival: str | None = None, **settings: Any) -> 
 
 CASES = {
     "mixmatch": case("mixmatch_mnist", 512, "tuned"),
-    "vat": case("vat_mnist", 256),
     "fixmatch": case("fixmatch_mnist", 64),
     "autoencoder": case("sparse_ae_mnist", 1024, "fused"),
     "vae": case("vae_mnist", 512, "fused"),
