@@ -25,7 +25,6 @@ from sslax.models.edges import follow_edges
 from sslax.schema import Count, Fraction, Natural, NonNegative
 
 OTHER = {"a": "b", "b": "a"}
-LOGIT_SCALE = 16.0
 
 
 class Drawn(NamedTuple):
@@ -34,14 +33,6 @@ class Drawn(NamedTuple):
     augment_key: PRNGKeyArray
     network_key: PRNGKeyArray
     swaps: fake_pool.Swaps
-
-
-def bounded(logits: Array) -> Array:
-    """Scales each image's logits to a root mean square below `LOGIT_SCALE`.
-
-    The push toward hard masks otherwise drives them into the thousands, where nothing learns.
-    """
-    return logits * jax.lax.rsqrt(1 + jnp.square(logits / LOGIT_SCALE).mean((1, 2), keepdims=True))
 
 
 class CycleGAN(Masking, frozen=True, tag="cyclegan"):
@@ -92,9 +83,7 @@ class CycleGAN(Masking, frozen=True, tag="cyclegan"):
             if not self.attention:
                 return jnp.ones(x.shape[:3]), {}
             logits, buffers = attenders[d].run(state, x, key)
-            return follow_edges(
-                jax.nn.sigmoid(bounded(logits[..., 0])), x, self.edge_rounds
-            ), buffers
+            return follow_edges(jax.nn.sigmoid(logits[..., 0]), x, self.edge_rounds), buffers
 
         def cross(
             state: State, d: str, x: Array, key: PRNGKeyArray | None, frozen: bool

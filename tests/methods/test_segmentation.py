@@ -6,7 +6,6 @@ import pytest
 
 from sslax.errors import InputError
 from sslax.methods import fake_pool
-from sslax.methods.cyclegan import bounded
 from sslax.methods.segmentation import collapse
 from sslax.methods.text_synthesis import remember
 from sslax.training.assembly import Own, build_parts
@@ -49,7 +48,6 @@ def test_a_cyclegan_step_has_the_papers_losses(rng):
 
     def cross(domain, x):
         logits = 2 * x if domain == "a" else 0 * x + 1
-        logits = logits / np.sqrt(1 + (logits**2).mean((1, 2), keepdims=True) / 16**2)
         mask = 1 / (1 + np.exp(-logits))
         painted = np.tanh(np.arctanh(0.95 * x) + (0.5 if domain == "a" else -0.3))
         return mask * painted + (1 - mask) * x, mask
@@ -126,12 +124,3 @@ def test_probes_are_the_latest_distinct_captions():
     for text, expected in [(1, [1, 1, 1]), (2, [2, 1, 1]), (1, [2, 1, 1]), (3, [3, 2, 1])]:
         probes = remember(probes, np.float32([text]))
         assert probes.ravel().tolist() == expected
-
-
-def test_bounded_logits_are_scaled_down_only_when_large(rng):
-    logits = rng.normal(size=(2, 8, 8)).astype(np.float32) * np.float32([0.1, 1e4])[:, None, None]
-    found = bounded(logits)
-    np.testing.assert_allclose(found[0], logits[0], rtol=1e-3)
-    np.testing.assert_allclose(
-        found[1], 16 * logits[1] / np.sqrt(np.mean(logits[1] ** 2)), rtol=1e-3
-    )
