@@ -53,7 +53,7 @@ def main() -> None:
             config = load_config(args.config, overrides | {"loop.stream": stream})
             program = build_program(config, *data)
             timers[name] = timer(program, steps_per_dispatch(config, program))
-        print_table(timers, seconds=1.0, rounds=7)
+        print_table(timers, seconds=1.0, rounds=3)
     used = psutil.Process().memory_info()
     own = used.rss - getattr(used, "shared", 0)
     print(f"\nmemory, besides the pages of files that the system may drop: {own / 2**30:.2f} GiB")
