@@ -19,7 +19,7 @@ from sslax.methods import fake_pool
 from sslax.methods.base import Batch, Method, Metrics, Rows, State
 from sslax.methods.descent import Phase, Result, Update, descend
 from sslax.methods.parts import Parts
-from sslax.methods.segmentation import Masking, collapse, coverage, mask_scores
+from sslax.methods.segmentation import Masking, coverage, mask_scores
 from sslax.models.adapters import Tree
 from sslax.models.edges import follow_edges
 from sslax.schema import Count, Fraction, Natural, NonNegative
@@ -180,4 +180,4 @@ class CycleGAN(Masking, frozen=True, tag="cyclegan"):
         if not self.attention:
             return Method(init, stages, streams, outputs, None, draw)
         outputs["mask"] = functools.partial(by_domain, 1)
-        return Method(init, stages, streams, outputs, score, draw, warning=collapse)
+        return Method(init, stages, streams, outputs, score, draw, warning=self.collapse)

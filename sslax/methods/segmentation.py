@@ -33,6 +33,20 @@ class Masking(Choice, frozen=True):
             + masks.shortfall_loss(mask, self.least_coverage)
         )
 
+    def collapse(self, row: Mapping[str, float]) -> str | None:
+        """Describes a mask that has come to cover nothing or everything, if the log shows one."""
+        if not any(name.startswith("coverage") for name in row):
+            return None  # This stage trains no mask.
+        least = max(COLLAPSE, self.least_coverage / 4)
+        for name, share in row.items():
+            if "coverage" in name and not least <= share <= 1 - COLLAPSE:
+                value, remedy = (0, "least_coverage") if share < least else (1, "sparsity_weight")
+                return (
+                    f"the mask has collapsed to all {value} ({name} is {share:.2%}); "
+                    f"try another seed, or a higher method.{remedy}"
+                )
+        return None
+
 
 def mask_scores(mask: Array, rows: Rows) -> Metrics:
     """The share of each image that its mask covers and, if the rows have true masks, the match."""
@@ -45,17 +59,3 @@ def mask_scores(mask: Array, rows: Rows) -> Metrics:
 
 def coverage(mask: Array) -> Array:
     return (mask >= masks.THRESHOLD).mean((1, 2))
-
-
-def collapse(row: Mapping[str, float]) -> str | None:
-    """Describes a mask that has come to cover nothing or everything, if the log shows one."""
-    if not any(name.startswith("coverage") for name in row):
-        return None  # This stage trains no mask.
-    for name, share in row.items():
-        if "coverage" in name and not COLLAPSE <= share <= 1 - COLLAPSE:
-            value, remedy = (0, "least_coverage") if share < COLLAPSE else (1, "sparsity_weight")
-            return (
-                f"the mask has collapsed to all {value} ({name} is {share:.2%}); "
-                f"try another seed, or a higher method.{remedy}"
-            )
-    return None

@@ -18,7 +18,7 @@ from sslax.losses.vae import gaussian_kl, reparameterize
 from sslax.methods.base import Batch, Method, Metrics, Rows, State
 from sslax.methods.descent import Phase, Result, Update, descend
 from sslax.methods.parts import Parts, one
-from sslax.methods.segmentation import Masking, collapse, coverage, mask_scores
+from sslax.methods.segmentation import Masking, coverage, mask_scores
 from sslax.models.adapters import Tree
 from sslax.models.edges import follow_edges
 from sslax.models.mlp import MLP
@@ -169,5 +169,5 @@ class TextSynthesis(Masking, frozen=True, tag="text_synthesis"):
             {"edit": edit, "mask": mask},
             score,
             lambda key: jax.random.split(key, 4),
-            warning=collapse,
+            warning=self.collapse,
         )

@@ -6,7 +6,7 @@ import pytest
 
 from sslax.errors import InputError
 from sslax.methods import fake_pool
-from sslax.methods.segmentation import collapse
+from sslax.methods.segmentation import Masking
 from sslax.methods.text_synthesis import remember
 from sslax.training.assembly import Own, build_parts
 from sslax.training.config import load_config
@@ -98,8 +98,10 @@ def test_the_pool_shows_old_fakes_half_of_the_time_and_none_that_it_never_had():
 
 
 def test_a_collapse_is_named():
+    collapse = Masking(least_coverage=0.2).collapse
+    assert collapse({"test_coverage": 0.0}) is None  # While text synthesis ranks captions.
     assert collapse({"coverage_a": 0.2, "coverage_b": 0.3, "loss": 0.0}) is None
-    assert "all 0 (coverage_b" in collapse({"coverage_a": 0.2, "coverage_b": 0.0})
+    assert "all 0 (coverage_b" in collapse({"coverage_a": 0.2, "coverage_b": 0.03})
     assert "all 1" in collapse({"coverage": 0.999})
 
 
